@@ -1,0 +1,99 @@
+/* Least squares by square-root-free Givens rotations (Gentleman 1973).
+ *
+ * The weighted rows seen so far, [X | Y], are held as U^H diag(energy) U: U has one row per
+ * regressor ("pivot"), a unit diagonal, zeros below it, and the targets as its last columns. */
+#ifndef TW_FACTOR_H
+#define TW_FACTOR_H
+
+#include "arena.h"
+#include "vector.h"
+
+typedef struct {
+    ptrdiff_t pivots, columns, pitch; /* columns = pivots + targets; pitch pads them with zeros */
+    double *energy;                   /* zero for a pivot that no row has reached: a dead pivot */
+    planar unit;                      /* U[i, j] at i * pitch + j */
+} factor;
+
+/* An energy this far below its column's is rounding noise, not information. */
+#define ROUNDING_NOISE (REAL_BYTES == 4 ? 1e-9 : 1e-24)
+#define SMALLEST_ENERGY 1e-290
+
+INLINE factor take_factor(arena *from, ptrdiff_t pivots, ptrdiff_t targets) {
+    factor f = {.pivots = pivots, .columns = pivots + targets, .pitch = padded(pivots + targets)};
+    f.energy = take(from, pivots * sizeof(double));
+    f.unit = take_planar(from, pivots * f.pitch);
+    return f;
+}
+
+INLINE planar factor_row(const factor *f, ptrdiff_t i) { return advanced(f->unit, i * f->pitch); }
+
+static inline void factor_clear(const factor *f) {
+    clear(f->unit, f->pivots * f->pitch);
+    for (ptrdiff_t i = 0; i < f->pivots; i++) {
+        f->energy[i] = 0;
+        factor_row(f, i).re[i] = 1;
+    }
+}
+
+/* The weighted sum of squares of column j. */
+static inline double column_energy(const factor *f, ptrdiff_t j) {
+    double sum = 0;
+    for (ptrdiff_t i = 0; i <= j && i < f->pivots; i++)
+        sum += f->energy[i] * wide_abs2(at(factor_row(f, i), j));
+    return sum;
+}
+
+/* Rotates the row `z` (padded with zeros) of weight `*weight` into pivot i, whose energy has
+ * decayed to `past`. Leaves z[i] zero and returns the energy that the row brought. */
+INLINE double rotate_pivot(const factor *f, ptrdiff_t i, double past, planar z, double *weight) {
+    const scalar lead = at(z, i);
+    double brought = *weight * wide_abs2(lead);
+    if (UNLIKELY(past < SMALLEST_ENERGY)) {
+        past = f->energy[i] = 0;
+        if (brought < SMALLEST_ENERGY || brought <= ROUNDING_NOISE * column_energy(f, i))
+            brought = 0;
+    }
+    f->energy[i] = past + brought;
+    const double inverse = brought == 0 ? 0 : 1 / (past + brought), share = *weight * inverse;
+    const double cosine = brought == 0 ? 1 : past * inverse;
+    const cvec sine = cv_splat((scalar){(real)(share * lead.re), (real)(-share * lead.im)});
+    *weight *= cosine;
+
+    const planar row = factor_row(f, i);
+    if (cosine >=
+        0.5) /* feeding the residual back is the more accurate form while U moves little */
+        for (ptrdiff_t j = i & -LANES; j < f->columns; j += LANES) {
+            const cvec u = cv_load(row, j), rest = cv_mul_sub(cv_load(z, j), cv_splat(lead), u);
+            cv_store(z, j, rest);
+            cv_store(row, j, cv_mul_add(u, sine, rest));
+        }
+    else {
+        for (ptrdiff_t j = i & -LANES; j < f->columns; j += LANES) {
+            const cvec u = cv_load(row, j), entry = cv_load(z, j);
+            cv_store(z, j, cv_mul_sub(entry, cv_splat(lead), u));
+            cv_store(row, j, cv_mul_add(cv_scaled(u, splat((real)cosine)), sine, entry));
+        }
+        put(row, i, from_real(1));
+    }
+    return brought;
+}
+
+/* Forgets, then adds the row `z`. Its targets' entries become the a-priori errors. Returns the
+ * weight left over: the residual sum of squares grows by that times the squared error. */
+static inline double factor_add_row(const factor *f, planar z, double weight, double forgetting) {
+    for (ptrdiff_t i = 0; i < f->pivots; i++)
+        rotate_pivot(f, i, forgetting * f->energy[i], z, &weight);
+    return weight;
+}
+
+/* The coefficients of the target in column `target`. */
+static inline void factor_solve(const factor *f, ptrdiff_t target, planar coefficients) {
+    for (ptrdiff_t i = f->pivots - 1; i >= 0; i--) {
+        const planar row = factor_row(f, i);
+        const scalar known =
+            dot(advanced(row, i + 1), advanced(coefficients, i + 1), f->pivots - 1 - i);
+        put(coefficients, i, sub(at(row, target), known));
+    }
+}
+
+#endif

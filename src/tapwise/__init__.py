@@ -1,0 +1,1 @@
+"""Adaptive filters and recursive least squares, compiled and safe by default."""

@@ -1,0 +1,1 @@
+cdef const void *find_table(str name, str dtype) except NULL

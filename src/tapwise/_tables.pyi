@@ -1,0 +1,4 @@
+available_isas: tuple[str, ...]
+isa: str
+
+def is_compiled(name: str, dtype: str) -> bool: ...
