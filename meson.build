@@ -29,6 +29,7 @@ py.extension_module('_tables', 'src/tapwise/_tables.pyx',
   dependencies: binding, link_with: kernels, subdir: 'tapwise', install: true)
 
 bindings = [
+  'tapwise/_fft.pyx',
 ]
 foreach path : bindings
   py.extension_module(fs.stem(path), 'src' / path,

@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+def next_size(least: int) -> int: ...
+def transform(planes: ArrayLike, dtype: str, inverse: bool = False) -> NDArray[Any]: ...
