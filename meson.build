@@ -29,6 +29,8 @@ py.extension_module('_tables', 'src/tapwise/_tables.pyx',
   dependencies: binding, link_with: kernels, subdir: 'tapwise', install: true)
 
 bindings = [
+  'tapwise/narx/_kernels.pyx',
+  'tapwise/_learning.pyx',
   'tapwise/_fft.pyx',
 ]
 foreach path : bindings

@@ -7,6 +7,11 @@ every = reals + complexes
 # The registry. Each file is compiled once per dtype listed and per instruction set, and exports
 # one table under its own stem: TW_EXPORT(stem, table).
 units = {
+  'narx/narx.c': ['float64'],
+  'learning/pca.c': ['float64'],
+  'learning/descent.c': ['float64'],
+  'filters/krlst.c': reals,
+  'filters/qklms.c': reals,
   'core/fft.c': every,
 }
 

@@ -1,0 +1,279 @@
+/* The kernel RLS tracker (Van Vaerenbergh, Lazaro-Gredilla and Santamaria 2012): Gaussian-process
+ * regression on a budget of centres, forgetting back to the prior.
+ *
+ * The paper updates the inverse of the centres' kernel matrix K, which loses its digits as centres
+ * crowd. Here the same posterior is held in whitened coordinates. W K W' = I, so an input with
+ * kernels k has the features p = W k, and the function is p.w with w ~ N(mean, I - explained).
+ * A centre leaves by a reflection of these coordinates, which amplifies no rounding error. */
+#include "dictionary.h"
+
+enum { WIDTH, BUDGET, NOISE, FORGETTING, SIGNAL_VARIANCE, GIVE_VARIANCE };
+
+#define LARGEST_ERROR 1e140 /* one beyond this would overflow its square, and is not learned */
+
+typedef struct {
+    dictionary d;
+    ptrdiff_t budget, pitch; /* there is room for one centre more, the newcomer */
+    double jitter;           /* the part of the noise that K's diagonal carries */
+    double *whitening, *explained, *mean;
+    double *evidence; /* faded sums of normalised squared errors, and of ones */
+    double *features, *gain, *pending, *new_row, *weights, *precision;
+    arena state, scratch;
+} krlst;
+
+INLINE krlst lay_out(const tw_config *config, void *state, void *scratch) {
+    krlst f = {.budget = config->parameter[BUDGET], .state = {state}, .scratch = {scratch}};
+    f.d = take_dictionary(&f.state, &f.scratch, config, f.budget + 1, config->parameter[WIDTH]);
+    f.pitch = f.d.pitch;
+    f.jitter = MIN(MAX(0.01 * config->parameter[NOISE], 1e-8), 1e-6);
+    f.whitening = take_reals(&f.state, f.pitch * f.pitch);
+    f.explained = take_reals(&f.state, f.pitch * f.pitch);
+    f.mean = take_reals(&f.state, f.pitch);
+    f.evidence = take_reals(&f.state, 2);
+    double **vectors[] = {&f.features, &f.gain, &f.pending, &f.new_row, &f.weights, &f.precision};
+    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
+        *vectors[i] = take_reals(&f.scratch, f.pitch);
+    return f;
+}
+
+INLINE krlst open_state(const tw_config *config, void *state, void *scratch) {
+    const krlst f = lay_out(config, state, scratch);
+    memset(scratch, 0, f.scratch.used);
+    return f;
+}
+
+static tw_needs needs(const tw_config *config) {
+    const krlst f = lay_out(config, NULL, NULL);
+    return (tw_needs){.state = f.state.used,
+                      .scratch = f.scratch.used,
+                      .history = config->taps - 1,
+                      .weights = f.budget,
+                      .work = f.pitch * (20.0 * f.pitch + 2.0 * f.d.dimensions + 25)};
+}
+
+/* explained = forgetting (explained + pending pending'), then product = explained x, in one pass.
+ * A sample leaves its update pending, so that the matrix is read and written once per sample. */
+static void settle(const krlst *f, ptrdiff_t n, double forgetting, const double *x,
+                   double *product) {
+    const ptrdiff_t pitch = f->pitch;
+    double *pending = f->pending;
+    for (ptrdiff_t i = 0; i < n; i += PANEL) {
+        double *rows = f->explained + i * pitch;
+        vec sums[PANEL] = {0}, shares[PANEL];
+        UNROLLED (r, PANEL)
+            shares[r] = splat(pending[i + r]);
+        for (ptrdiff_t j = 0; j < n; j += LANES) {
+            const vec change = load(pending + j), factor = load(x + j);
+            UNROLLED (r, PANEL) {
+                const vec entry = forgetting * (load(rows + r * pitch + j) + shares[r] * change);
+                store(rows + r * pitch + j, entry);
+                sums[r] += entry * factor;
+            }
+        }
+        store_sums(product + i, sums);
+    }
+    memset(pending, 0, pitch * sizeof(double));
+}
+
+/* Down `tile` vectors of W's columns: new_row = W' features, weights = W' mean, and precision, the
+ * diagonal of W'W. */
+INLINE void sum_columns(const krlst *f, ptrdiff_t n, ptrdiff_t j, int tile) {
+    vec new_row[4] = {0}, weights[4] = {0}, precision[4] = {0};
+    for (ptrdiff_t i = 0; i < n; i++)
+        UNROLLED (v, tile) {
+            const vec entry = load(f->whitening + i * f->pitch + j + v * LANES);
+            new_row[v] += entry * f->features[i];
+            weights[v] += entry * f->mean[i];
+            precision[v] += entry * entry;
+        }
+    UNROLLED (v, tile) {
+        store(f->new_row + j + v * LANES, new_row[v]);
+        store(f->weights + j + v * LANES, weights[v]);
+        store(f->precision + j + v * LANES, precision[v]);
+    }
+}
+
+static void sum_all_columns(const krlst *f, ptrdiff_t n) {
+    ptrdiff_t j = 0;
+    for (; j + 3 * LANES < n; j += 4 * LANES)
+        sum_columns(f, n, j, 4);
+    for (; j < n; j += LANES)
+        sum_columns(f, n, j, 1);
+}
+
+/* Finds the row that W gains with the newcomer, centre n, and returns the centre whose removal
+ * would change the function at it the least: |weight| / precision. */
+static ptrdiff_t rank_centres(const krlst *f, ptrdiff_t n, double novelty) {
+    sum_all_columns(f, n);
+    const double diagonal = 1 / sqrt(novelty), newest = f->mean[n];
+    double *loss = f->precision;
+    for (ptrdiff_t j = 0; j < n; j += LANES) {
+        const vec row = -diagonal * load(f->new_row + j);
+        store(f->new_row + j, row);
+        store(loss + j, vabs(load(f->weights + j) + newest * row) / (load(loss + j) + row * row));
+    }
+    f->new_row[n] = diagonal;
+    ptrdiff_t weakest = n;
+    double least = fabs(newest) / diagonal;
+    for (ptrdiff_t j = 0; j < n; j++)
+        if (UNLIKELY(loss[j] < least))
+            least = loss[weakest = j];
+    return weakest;
+}
+
+/* Reflects the coordinates so that only the last, n, depends on the centre `leaving`. Then drops
+ * that coordinate, and gives the newcomer the centre's place. */
+static void replace_centre(const krlst *f, ptrdiff_t n, ptrdiff_t leaving) {
+    const ptrdiff_t pitch = f->pitch, all = n + 1;
+    double *mirror = f->features, *w_change = f->weights, *e_change = f->gain;
+    for (ptrdiff_t i = 0; i < all; i++)
+        mirror[i] = f->whitening[i * pitch + leaving];
+    mirror[n] += copysign(sqrt(real_dot(mirror, mirror, all)), mirror[n]);
+    rescale(mirror, sqrt(2 / real_dot(mirror, mirror, all)), all);
+
+    add_scaled(f->mean, -real_dot(mirror, f->mean, all), mirror, all);
+    memset(w_change, 0, pitch * sizeof(double));
+    subtract_rows(f->whitening, all, all, pitch, mirror, w_change);
+    settle(f, all, 1, mirror, e_change);
+    add_scaled(e_change, -0.5 * real_dot(mirror, e_change, all), mirror, all);
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double *w = f->whitening + i * pitch, *e = f->explained + i * pitch;
+        const double along = mirror[i], change = e_change[i];
+        for (ptrdiff_t j = 0; j < n; j += LANES) {
+            store(w + j, load(w + j) + along * load(w_change + j));
+            store(e + j, load(e + j) - along * load(e_change + j) - change * load(mirror + j));
+        }
+        w[leaving] = along * w_change[n];
+        w[n] = e[n] = 0;
+    }
+    memset(f->whitening + n * pitch, 0, all * sizeof(double));
+    memset(f->explained + n * pitch, 0, all * sizeof(double));
+    mirror[n] = e_change[n] = 0;
+    keep_point(&f->d, leaving);
+}
+
+INLINE void find_features(const krlst *f, const tw_config *config, const stretch *s, ptrdiff_t t) {
+    read_point(&f->d, config, s, t);
+    evaluate_kernel(&f->d);
+    multiply(f->whitening, *f->d.size, *f->d.size, f->pitch, f->d.kernel, f->features);
+}
+
+/* Conditions on one sample, whose novelty is a new coordinate n. Returns that novelty: the prior
+ * variance at the input that the centres leave open. */
+INLINE double condition(const krlst *f, const tw_config *config, ptrdiff_t n, double error) {
+    const double forgetting = config->parameter[FORGETTING];
+    const double novelty = MAX(1 + f->jitter - real_dot(f->features, f->features, n), f->jitter);
+    settle(f, n, forgetting, f->features, f->gain);
+    for (ptrdiff_t j = 0; j < n; j += LANES)
+        store(f->gain + j, load(f->features + j) - load(f->gain + j));
+    const double doubt = real_dot(f->features, f->gain, n);
+    const double variance = MAX(doubt, 0) + novelty + config->parameter[NOISE] - f->jitter;
+    f->gain[n] = sqrt(novelty);
+    rescale(f->mean, sqrt(forgetting), n);
+    add_scaled(f->mean, error / variance, f->gain, n + 1);
+    add_scaled(f->pending, 1 / sqrt(variance), f->gain, n + 1);
+    f->gain[n] = 0;
+    f->evidence[0] = forgetting * f->evidence[0] + error * error / variance;
+    f->evidence[1] = forgetting * f->evidence[1] + 1;
+    return novelty;
+}
+
+static bool learn(const tw_config *config, void *state, const stretch *s) {
+    const krlst f = open_state(config, state, s->scratch);
+    const double fade = sqrt(config->parameter[FORGETTING]);
+    for (ptrdiff_t t = 0; t < s->count; t++) {
+        const ptrdiff_t n = *f.d.size;
+        find_features(&f, config, s, t);
+        const double y = real_dot(f.features, f.mean, n);
+        const double error = ((const sample *)s->d.re)[t] - fade * y;
+        ((sample *)s->y.re)[t] = (sample)y;
+        if (UNLIKELY(!(fabs(error) < LARGEST_ERROR)))
+            continue;
+        const ptrdiff_t weakest = rank_centres(&f, n, condition(&f, config, n, error));
+        if (n < f.budget || weakest < n)
+            memcpy(f.whitening + n * f.pitch, f.new_row, (n + 1) * sizeof(double));
+        if (n < f.budget) {
+            keep_point(&f.d, (*f.d.size)++);
+            continue;
+        }
+        if (weakest < n)
+            replace_centre(&f, n, weakest);
+        f.mean[n] = f.pending[n] = 0;
+    }
+    settle(&f, *f.d.size, 1, f.features, f.gain);
+    return true;
+}
+
+/* The variance of the noise-free function at the input whose features are at hand. */
+static double function_variance(const krlst *f, const tw_config *config) {
+    const ptrdiff_t n = *f->d.size;
+    double scale = config->parameter[SIGNAL_VARIANCE];
+    if (isnan(scale))
+        scale = f->evidence[1] > 0 ? f->evidence[0] / f->evidence[1] : 1;
+    multiply(f->explained, n, n, f->pitch, f->features, f->gain);
+    const double left = 1 - real_dot(f->features, f->gain, n);
+    return scale * MAX(left, 0);
+}
+
+static void apply(const tw_config *config, void *state, const stretch *s) {
+    const krlst f = open_state(config, state, s->scratch);
+    const ptrdiff_t n = *f.d.size;
+    sample *y = (sample *)s->y.re;
+    if (config->parameter[GIVE_VARIANCE] > 0) {
+        for (ptrdiff_t t = 0; t < s->count; t++) {
+            find_features(&f, config, s, t);
+            y[t] = (sample)function_variance(&f, config);
+        }
+        return;
+    }
+    sum_all_columns(&f, n);
+    for (ptrdiff_t t = 0; t < s->count; t++) {
+        read_point(&f.d, config, s, t);
+        evaluate_kernel(&f.d);
+        y[t] = (sample)real_dot(f.d.kernel, f.weights, n);
+    }
+}
+
+static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
+    const krlst f = open_state(config, state, scratch);
+    sum_all_columns(&f, *f.d.size);
+    give_weights(&f.d, f.weights, f.budget, weights);
+}
+
+/* mean = W K weights */
+static void write_weights(const tw_config *config, void *state, void *scratch,
+                          const real *weights) {
+    const krlst f = open_state(config, state, scratch);
+    const ptrdiff_t n = *f.d.size;
+    take_weights(&f.d, weights, f.weights);
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = 0; i < f.d.dimensions; i++)
+            f.d.point[i] = f.d.centres[i * f.pitch + j];
+        evaluate_kernel(&f.d);
+        f.gain[j] = real_dot(f.d.kernel, f.weights, n) + f.jitter * f.weights[j];
+    }
+    multiply(f.whitening, n, n, f.pitch, f.gain, f.mean);
+}
+
+static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
+    const krlst f = lay_out(config, state, scratch);
+    exchange_dictionary(archive, &f.d, f.budget);
+    const ptrdiff_t n = *f.d.size;
+    exchange_matrix(archive, "whitening", planes(f.whitening, 0), n, n, f.pitch);
+    exchange_matrix(archive, "explained", planes(f.explained, 0), n, n, f.pitch);
+    exchange_reals(archive, "mean", f.mean, n);
+    exchange_reals(archive, "evidence", f.evidence, 2);
+    require(archive, "evidence", f.evidence[0] >= 0 && f.evidence[1] >= 0);
+}
+
+static const algorithm table = {
+    .parameters = "width budget noise forgetting signal_variance give_variance",
+    .needs = needs,
+    .learn = learn,
+    .apply = apply,
+    .read_weights = read_weights,
+    .write_weights = write_weights,
+    .exchange = exchange,
+    .never_diverges = true,
+};
+TW_EXPORT(krlst, table);

@@ -1,0 +1,54 @@
+/* What the bindings see of the online PCA and gradient descent kernels. */
+#ifndef TW_LEARNING_API_H
+#define TW_LEARNING_API_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    double rows;    /* learned from */
+    double weight;  /* the sum of their faded weights */
+    double pairs;   /* the sum of w[i] w[j] over i != j */
+    double scatter; /* the weighted sum of squared distances from the mean */
+} tw_pca_totals;
+
+typedef struct {
+    ptrdiff_t features, rank;
+    double forgetting;
+    double *mean;     /* (features) */
+    double *basis;    /* (rank, features) */
+    double *triangle; /* (rank, rank) */
+    tw_pca_totals *totals;
+} tw_pca;
+
+typedef struct {
+    size_t (*scratch_bytes)(const tw_pca *);
+    /* Returns the first of the rows (count, features) that is too large to square, or `count`. */
+    ptrdiff_t (*learn)(const tw_pca *, const double *rows, ptrdiff_t count, void *scratch);
+} tw_pca_kernels;
+
+/* Descends on the rows z = ([x, 0] - centre) * scale, whose last entry stands for the intercept.
+ * The arrays hold features + 1 values. */
+typedef struct {
+    ptrdiff_t features, batch;
+    double step, decay, momentum;
+    bool root_decay; /* divide the step by sqrt(1 + decay * updates), not by 1 + decay * updates */
+    bool capped;     /* never step further than would fit the batch */
+    double updates;
+    const double *centre, *scale;
+    double *weights, *velocity;
+} tw_descent;
+
+typedef struct {
+    size_t (*scratch_bytes)(const tw_descent *);
+    /* Visits the rows order[0..count) of x and y. Returns the sum of squared a-priori errors. */
+    double (*descend)(tw_descent *, const double *x, const double *y, const int64_t *order,
+                      ptrdiff_t count, void *scratch);
+    void (*shuffle)(int64_t *order, ptrdiff_t count, uint64_t seed);
+    /* Adds up each column's distances from the first row, and their squares. */
+    void (*add_moments)(const double *x, ptrdiff_t rows, ptrdiff_t features, double *sums,
+                        double *squares);
+} tw_descent_kernels;
+
+#endif

@@ -1,0 +1,147 @@
+/* Running a polynomial model on its own outputs, and the derivatives of that run. The outputs are
+ * overwritten row by row, so that later rows read simulated values. */
+#ifndef TW_NARX_SIMULATE_H
+#define TW_NARX_SIMULATE_H
+
+#include "../core/simd.h"
+#include "api.h"
+
+INLINE double all_but_last_factor(double coef, const double *row, const int64_t *offsets,
+                                  ptrdiff_t degree) {
+    for (ptrdiff_t j = 0; j < degree - 1; j++)
+        coef *= row[offsets[j]];
+    return coef;
+}
+
+/* Terms and factors that wait for the newest output come last, so that the CPU works on the others
+ * while the row before is still under way. Summing in pairs halves the chain of additions. */
+INLINE double sum_terms(const tw_model *model, ptrdiff_t output, const double *row,
+                        ptrdiff_t degree) {
+    ptrdiff_t t = model->first[output];
+    const ptrdiff_t end = model->first[output + 1], last = degree - 1;
+    const int64_t *a = model->terms.offsets + t * degree;
+    double sum = 0;
+    if ((end - t) % 2) {
+        sum = all_but_last_factor(model->coef[t], row, a, degree) * row[a[last]];
+        t++, a += degree;
+    }
+    for (; t < end; t += 2, a += 2 * degree) {
+        const int64_t *b = a + degree;
+        sum += all_but_last_factor(model->coef[t], row, a, degree) * row[a[last]] +
+               all_but_last_factor(model->coef[t + 1], row, b, degree) * row[b[last]];
+    }
+    return sum;
+}
+
+INLINE double evaluate(const tw_model *model, ptrdiff_t output, const double *row) {
+    switch (model->terms.degree) { /* a constant degree unrolls the products */
+    case 1:
+        return sum_terms(model, output, row, 1);
+    case 2:
+        return sum_terms(model, output, row, 2);
+    case 3:
+        return sum_terms(model, output, row, 3);
+    default:
+        return sum_terms(model, output, row, model->terms.degree);
+    }
+}
+
+/* Tells a gap in the data from an overflow, once an output has come out not finite. */
+NOINLINE bool reads_missing(const tw_model *model, ptrdiff_t output, const double *row) {
+    const ptrdiff_t degree = model->terms.degree;
+    for (int64_t i = model->first[output] * degree; i < model->first[output + 1] * degree; i++)
+        if (!isfinite(row[model->terms.offsets[i]]))
+            return true;
+    return false;
+}
+
+/* Simulates the rows that are not `given` (rows). An output that reads a missing value is marked in
+ * `skipped` (outputs, rows), and keeps what stood there or, with `hold`, repeats the row before.
+ * Returns the row that overflowed, or `end`. */
+static ptrdiff_t simulate(const tw_model *model, ptrdiff_t begin, ptrdiff_t end,
+                          const uint8_t *given, bool hold, uint8_t *skipped) {
+    double *signals = model->terms.signals;
+    for (ptrdiff_t k = begin; k < end; k++) {
+        if (given[k])
+            continue;
+        for (ptrdiff_t output = 0, at = k; output < model->outputs; output++, at += model->rows) {
+            const double value = evaluate(model, output, signals + k);
+            if (UNLIKELY(!isfinite(value))) {
+                if (!reads_missing(model, output, signals + k))
+                    return k;
+                skipped[at] = 1;
+                if (hold && k > 0)
+                    signals[at] = signals[at - 1];
+            } else
+                signals[at] = value;
+        }
+    }
+    return end;
+}
+
+/* Replaces each `wanted` row by its prediction from `steps` rows earlier. Going backwards, a run
+ * only overwrites measurements that no later run needs. Returns the row whose run overflowed, or
+ * `end`. */
+static ptrdiff_t predict_ahead(const tw_model *model, ptrdiff_t begin, ptrdiff_t end,
+                               const uint8_t *wanted, ptrdiff_t steps) {
+    double *signals = model->terms.signals;
+    for (ptrdiff_t target = end - 1; target >= begin; target--) {
+        if (!wanted[target])
+            continue;
+        for (ptrdiff_t k = target + 1 - steps; k <= target; k++)
+            for (ptrdiff_t output = 0; output < model->outputs; output++) {
+                const double value = evaluate(model, output, signals + k);
+                if (!isfinite(value) && !reads_missing(model, output, signals + k))
+                    return target;
+                signals[output * model->rows + k] = isfinite(value) ? value : NAN;
+            }
+    }
+    return end;
+}
+
+/* Writes each term's value to `gradient`, and adds up df/dv for the fed-back outputs v. */
+INLINE void differentiate_terms(const tw_model *model, ptrdiff_t output, const double *row,
+                                const tw_feedback *feedback, double *gradient) {
+    const ptrdiff_t degree = model->terms.degree;
+    for (int64_t t = model->first[output]; t < model->first[output + 1]; t++) {
+        const int64_t *offsets = model->terms.offsets + t * degree;
+        const int64_t *slots = feedback->slots + t * degree;
+        double before = 1;
+        for (ptrdiff_t j = 0; j < degree; j++) {
+            if (slots[j] >= 0) {
+                double slope = model->coef[t] * before;
+                for (ptrdiff_t later = j + 1; later < degree; later++)
+                    slope *= row[offsets[later]];
+                feedback->slopes[slots[j]] += slope;
+            }
+            before *= row[offsets[j]];
+        }
+        gradient[t] = before;
+    }
+}
+
+/* Differentiates the outputs that a simulation `made` (outputs, rows) by the coefficients, into
+ * `jacobian` (outputs, rows, terms), which starts as zeros:
+ *
+ *     dy[k]/dc = terms(k) + the sum over fed-back outputs v of  df/dv(k) dv/dc. */
+static void differentiate(const tw_model *model, ptrdiff_t begin, ptrdiff_t end,
+                          const uint8_t *made, const tw_feedback *feedback, double *jacobian) {
+    const ptrdiff_t count = model->terms.count;
+    for (ptrdiff_t k = begin; k < end; k++)
+        for (ptrdiff_t output = 0, at = k; output < model->outputs; output++, at += model->rows) {
+            if (!made[at])
+                continue;
+            double *restrict gradient = jacobian + at * count;
+            differentiate_terms(model, output, model->terms.signals + k, feedback, gradient);
+            for (ptrdiff_t v = 0; v < feedback->count; v++) {
+                const double *earlier = jacobian + (feedback->offsets[v] + k) * count;
+                const double slope = feedback->slopes[v];
+                feedback->slopes[v] = 0;
+                if (slope != 0)
+                    for (ptrdiff_t t = 0; t < count; t++)
+                        gradient[t] += slope * earlier[t];
+            }
+        }
+}
+
+#endif

@@ -1,0 +1,112 @@
+"""Bindings of the online PCA and gradient descent kernels."""
+
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from tapwise._tables cimport find_table
+
+
+cdef extern from "api.h":
+    enum: TW_ALIGNMENT
+
+
+cdef extern from "learning/api.h":
+    ctypedef struct tw_pca_totals:
+        pass
+
+    ctypedef struct tw_pca:
+        Py_ssize_t features, rank
+        double forgetting
+        double *mean
+        double *basis
+        double *triangle
+        tw_pca_totals *totals
+
+    ctypedef struct tw_pca_kernels:
+        size_t scratch_bytes(const tw_pca *) nogil
+        Py_ssize_t learn(const tw_pca *, const double *, Py_ssize_t, void *) nogil
+
+    ctypedef struct tw_descent:
+        Py_ssize_t features, batch
+        double step, decay, momentum
+        bint root_decay, capped
+        double updates
+        const double *centre
+        const double *scale
+        double *weights
+        double *velocity
+
+    ctypedef struct tw_descent_kernels:
+        size_t scratch_bytes(const tw_descent *) nogil
+        double descend(tw_descent *, const double *, const double *, const int64_t *, Py_ssize_t,
+                       void *) nogil
+        void shuffle(int64_t *, Py_ssize_t, uint64_t) nogil
+        void add_moments(const double *, Py_ssize_t, Py_ssize_t, double *, double *) nogil
+
+
+cdef const tw_pca_kernels *pca = <const tw_pca_kernels *>find_table("pca", "float64")
+cdef const tw_descent_kernels *descent = (
+    <const tw_descent_kernels *>find_table("descent", "float64"))
+
+
+cdef void *allocate(size_t size) except NULL:
+    cdef void *memory = PyMem_Malloc(size + TW_ALIGNMENT)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef void *aligned(void *memory) noexcept nogil:
+    return <void *>((<uintptr_t>memory + TW_ALIGNMENT - 1) & -<uintptr_t>TW_ALIGNMENT)
+
+
+def track_subspace(const double[:, ::1] rows, double forgetting, double[::1] state,
+                   Py_ssize_t rank):
+    """`state` holds the totals, the mean, the basis and the triangle, in that order."""
+    cdef Py_ssize_t done, features = rows.shape[1]
+    cdef tw_pca_totals *totals = <tw_pca_totals *>&state[0]
+    cdef double *mean = <double *>(totals + 1)
+    cdef tw_pca job = tw_pca(features, rank, forgetting, mean, mean + features,
+                             mean + (rank + 1) * features, totals)
+    cdef void *memory = allocate(pca.scratch_bytes(&job))
+    with nogil:
+        done = pca.learn(&job, &rows[0, 0], rows.shape[0], aligned(memory))
+    PyMem_Free(memory)
+    return done
+
+
+cdef class Descent:
+    """Gradient descent on `weights` and `velocity`, which it changes in place."""
+
+    cdef tw_descent job
+    cdef tuple arrays
+
+    def __init__(self, double[::1] weights, double[::1] velocity, const double[::1] centre,
+                 const double[::1] scale, *, Py_ssize_t batch, double step, double decay,
+                 double momentum, bint root_decay, bint capped, double updates):
+        self.arrays = weights, velocity, centre, scale
+        self.job = tw_descent(weights.shape[0] - 1, batch, step, decay, momentum, root_decay,
+                              capped, updates, &centre[0], &scale[0], &weights[0], &velocity[0])
+
+    @property
+    def updates(self):
+        return int(self.job.updates)
+
+    def descend(self, const double[:, ::1] x, const double[::1] y, const int64_t[::1] order):
+        cdef double loss
+        cdef void *memory = allocate(descent.scratch_bytes(&self.job))
+        with nogil:
+            loss = descent.descend(&self.job, &x[0, 0], &y[0], &order[0], order.shape[0],
+                                   aligned(memory))
+        PyMem_Free(memory)
+        return loss
+
+
+def shuffle(int64_t[::1] order, uint64_t seed):
+    with nogil:
+        descent.shuffle(&order[0], order.shape[0], seed)
+
+
+def add_moments(const double[:, ::1] x, double[::1] sums, double[::1] squares):
+    with nogil:
+        descent.add_moments(&x[0, 0], x.shape[0], x.shape[1], &sums[0], &squares[0])
