@@ -42,4 +42,47 @@ typedef struct tw_archive {
     void *owner;
 } tw_archive;
 
+/* A filter: an algorithm and its channels. */
+typedef struct {
+    const void *algorithm;
+    const tw_config *configs; /* one per channel; parameters that set sizes are equal in all */
+    char *states;
+    /* Filled by `plan`: */
+    tw_needs needs;
+    size_t channel_bytes, scratch_bytes;
+    ptrdiff_t stretch; /* samples that the scratch holds */
+    bool never_diverges, apply_moves_state;
+} tw_filter;
+
+/* An array of the filter's dtype, with strides in bytes; 0 shares it between channels. */
+typedef struct {
+    char *data;
+    ptrdiff_t time, channel, input;
+} tw_array;
+
+/* The samples of one call, or a slice of them. */
+typedef struct {
+    ptrdiff_t first, count; /* `first` numbers the slice's first sample within its call */
+    tw_array x, d, y, e;    /* d and e are absent when predicting */
+    bool keep_line;         /* leave the delay line as it was */
+    bool adapt;
+    const bool *adapt_mask; /* optional, one per sample */
+    tw_array trace;         /* optional: the whole call's rows, one per `every` samples */
+    ptrdiff_t every;
+    bool past_divergence;   /* go on with whatever numbers come */
+    ptrdiff_t *diverged_at; /* per channel: a sample, or -1 */
+} tw_call;
+
+/* The driver, exported by core/stream.c. Scratch is aligned, and zeroed before its first use. */
+typedef struct {
+    const char *(*parameters)(const void *algorithm);
+    void (*plan)(tw_filter *);
+    void (*start)(const tw_filter *, ptrdiff_t channel);
+    /* Returns whether any of these channels diverged. */
+    bool (*run)(const tw_filter *, const tw_call *, ptrdiff_t from, ptrdiff_t to, void *scratch);
+    void (*read_weights)(const tw_filter *, ptrdiff_t channel, void *scratch, void *weights);
+    void (*write_weights)(const tw_filter *, ptrdiff_t channel, void *scratch, const void *weights);
+    void (*exchange)(const tw_filter *, ptrdiff_t channel, void *scratch, tw_archive *);
+} tw_stream;
+
 #endif

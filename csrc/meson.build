@@ -7,6 +7,9 @@ every = reals + complexes
 # The registry. Each file is compiled once per dtype listed and per instruction set, and exports
 # one table under its own stem: TW_EXPORT(stem, table).
 units = {
+  'core/stream.c': every,
+  'filters/lms.c': every,
+  'filters/nlms.c': every,
   'narx/narx.c': ['float64'],
   'learning/pca.c': ['float64'],
   'learning/descent.c': ['float64'],
@@ -14,6 +17,9 @@ units = {
   'filters/qklms.c': reals,
   'core/fft.c': every,
 }
+
+# Compiled likewise, but called by the files above and not by the bindings.
+engines = ['core/transversal.c', 'engine/gain_filter.c']
 
 isa_flags = {
   'baseline': ['-DVECTOR_BYTES=16'],
@@ -38,22 +44,20 @@ variants = []
 entries = []
 foreach isa : isas
   foreach dtype : every
-    sources = []
+    sources = engines
     foreach path, dtypes : units
       if dtype in dtypes
         sources += path
         entries += 'X(@0@, @1@, @2@)'.format(fs.stem(path), dtype, isa)
       endif
     endforeach
-    if sources.length() > 0
-      variants += static_library(dtype + '_' + isa, sources,
-        c_args: float_flags + isa_flags[isa] + [
-          '-DTW_VARIANT=@0@_@1@'.format(dtype, isa),
-          '-DREAL_BYTES=@0@'.format(dtype in ['float32', 'complex64'] ? 4 : 8),
-          '-DIS_COMPLEX=@0@'.format(dtype in complexes ? 1 : 0),
-        ],
-        gnu_symbol_visibility: 'hidden', pic: true)
-    endif
+    variants += static_library(dtype + '_' + isa, sources,
+      c_args: float_flags + isa_flags[isa] + [
+        '-DTW_VARIANT=@0@_@1@'.format(dtype, isa),
+        '-DREAL_BYTES=@0@'.format(dtype in ['float32', 'complex64'] ? 4 : 8),
+        '-DIS_COMPLEX=@0@'.format(dtype in complexes ? 1 : 0),
+      ],
+      gnu_symbol_visibility: 'hidden', pic: true)
   endforeach
 endforeach
 

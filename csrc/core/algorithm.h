@@ -9,21 +9,37 @@
 
 enum {
     STRETCH = 4096, /* the most samples that one call of `learn` or `apply` gets */
-    SLACK = 256,    /* finite, readable reals on both sides of each line and after `d`; writable
-                       after `y`, which is filled in order */
+    SLACK = 256,    /* finite reals that may be read around a delay line and after `d`, and written
+                       after `y` */
 };
 
 /* Consecutive samples, all finite: the driver has put zeros for missing ones.
  *
- * With no history (`inputs` alone), sample t is the row x[t * pitch + k], k < inputs. Rows may be
- * the user's own memory: read nothing past a row's end.
- * Otherwise input k is the line x[k * pitch + t], from t = -history on. */
+ * Input k of sample t is x[t * pitch + k], from t = -history on. With a history, pitch is `inputs`.
+ * Without, the rows may be the user's own memory: read nothing past a row's end. */
 typedef struct {
     ptrdiff_t count, pitch;
     planar x, d;
-    planar y;      /* to fill with the a-priori outputs; the driver forms d - y */
+    planar y;      /* to fill, in order, with the a-priori outputs; the driver forms d - y */
     void *scratch; /* aligned; its contents do not last between calls */
+    /* Set only for an algorithm that `screens_rows`, when x is unchecked: it must stop before the
+     * first sample whose output is not finite, and leave here how many it has done. */
+    ptrdiff_t *screened;
+    /* Set only for an algorithm that `traces`: the weights that sample t finds go to
+     * trace + t * trace_pitch, as read_weights would give them. */
+    real *trace;
+    ptrdiff_t trace_pitch;
 } stretch;
+
+INLINE stretch part_of(const stretch *s, ptrdiff_t from, ptrdiff_t count) {
+    stretch part = *s;
+    part.count = count;
+    part.x = advanced(s->x, from * s->pitch);
+    part.d = advanced(s->d, from);
+    part.y = advanced(s->y, from);
+    part.trace = s->trace ? s->trace + from * s->trace_pitch : NULL;
+    return part;
+}
 
 typedef struct tw_algorithm {
     /* The Python keywords that fill tw_config.parameter, in order, separated by spaces. */
@@ -45,6 +61,8 @@ typedef struct tw_algorithm {
     bool apply_moves_state;
     /* It keeps its state finite whatever comes, so short calls need no copy to go back to. */
     bool never_diverges;
+    /* Shortcuts that `learn` may offer; see `stretch`. */
+    bool screens_rows, traces;
 } algorithm;
 
 #endif

@@ -64,6 +64,14 @@ INLINE cvec cv_keep(mask where, cvec a) { return (cvec){keep(where, a.re), keep(
 INLINE scalar cv_lane(cvec a, int l) { return (scalar){a.re[l], IS_COMPLEX ? a.im[l] : 0}; }
 INLINE scalar cv_sum(cvec a) { return (scalar){sum_lanes(a.re), IS_COMPLEX ? sum_lanes(a.im) : 0}; }
 
+/* As sum_each. */
+INLINE cvec cv_sum_each(const cvec *v, int count) {
+    vec re[LANES], im[LANES];
+    UNROLLED (i, count)
+        re[i] = v[i].re, im[i] = v[i].im;
+    return (cvec){sum_each(re, count), IS_COMPLEX ? sum_each(im, count) : splat(0)};
+}
+
 /* The planes that start at `re` and `distance` reals after it. */
 INLINE planar planes(real *re, ptrdiff_t distance) {
     return (planar){re, IS_COMPLEX ? re + distance : re};
@@ -99,6 +107,25 @@ INLINE void packed_put(real *a, ptrdiff_t i, scalar value) {
     a[PLANES * i] = value.re;
     if (IS_COMPLEX)
         a[PLANES * i + 1] = value.im;
+}
+INLINE cvec packed_load(const real *a, ptrdiff_t i) {
+    if (!IS_COMPLEX)
+        return (cvec){load(a + i), splat(0)};
+    const vec low = load(a + 2 * i), high = load(a + 2 * i + LANES);
+    return (cvec){even_lanes(low, high), odd_lanes(low, high)};
+}
+/* Stores the first `count` (1..LANES) lanes. */
+INLINE void packed_store(real *a, ptrdiff_t i, cvec value, ptrdiff_t count) {
+    UNROLLED (half, PLANES) {
+        const vec v = !IS_COMPLEX ? value.re
+                      : half      ? zip_high(value.re, value.im)
+                                  : zip_low(value.re, value.im);
+        const ptrdiff_t reals = PLANES * count - half * LANES;
+        if (reals >= LANES)
+            store(a + PLANES * i + half * LANES, v);
+        else if (reals > 0)
+            store_first(a + PLANES * i + half * LANES, v, reals);
+    }
 }
 
 #endif

@@ -26,8 +26,10 @@
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 #endif
 
+/* The linker's name for something that one file of this variant shares with another. */
+#define SHARED(name) PASTE(tw_##name, _, TW_VARIANT)
 /* The one symbol that a registered file exports. */
-#define TW_EXPORT(name, table) const void *const PASTE(tw_##name, _, TW_VARIANT) = &(table)
+#define TW_EXPORT(name, table) const void *const SHARED(name) = &(table)
 
 #if REAL_BYTES == 4
 typedef float real;
@@ -175,6 +177,14 @@ INLINE void store_first(real *to, vec value, ptrdiff_t count) {
             to[l] = value[l];
 }
 #endif
+
+/* Keeps a vector that several multiplications share from being loaded anew by each. */
+INLINE vec once(vec value) {
+#if defined(X86)
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
 
 INLINE bool any_lane(mask where) {
 #if defined(X86) && VECTOR_BYTES == 64

@@ -1,0 +1,75 @@
+/* Moving samples between users' strided arrays and the kernels' planes. */
+#ifndef TW_STAGING_H
+#define TW_STAGING_H
+
+#include "../api.h"
+#include "vector.h"
+
+#define ITEM_BYTES ((ptrdiff_t)(PLANES * sizeof(real)))
+#define MISSING ((scalar){NAN, NAN})
+
+INLINE char *element(const tw_array *a, ptrdiff_t t, ptrdiff_t channel) {
+    return a->data + t * a->time + channel * a->channel;
+}
+
+/* Zero where `a` is finite, NaN elsewhere. */
+INLINE vec poison_of(cvec a) { return IS_COMPLEX ? a.re * 0 + a.im * 0 : a.re * 0; }
+
+/* Copies `count` values, `stride` bytes apart. Returns whether all are finite. */
+INLINE bool gather(planar to, const char *from, ptrdiff_t stride, ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    bool finite = true;
+    if (count >= LANES) {
+        mask bad = {0};
+        for (; i + LANES <= count; i += LANES) {
+            const char *start = from + i * stride;
+#define STRIDED_LANE(l, part) ((const real *)(start + (l) * stride))[part]
+            const cvec v = stride == ITEM_BYTES ? packed_load((const real *)start, 0)
+                                                : (cvec){{EACH_LANE(STRIDED_LANE, 0)},
+                                                         {EACH_LANE(STRIDED_LANE, IS_COMPLEX)}};
+            cv_store(to, i, v);
+            bad |= (mask)(poison_of(v) != 0);
+        }
+        finite = !any_lane(bad);
+    }
+    for (; i < count; i++) {
+        const scalar value = packed_at((const real *)(from + i * stride), 0);
+        put(to, i, value);
+        finite &= is_finite(value);
+    }
+    return finite;
+}
+
+/* Copies `count` rows of `inputs` values into consecutive memory. */
+INLINE bool gather_rows(planar to, const char *from, const tw_array *x, ptrdiff_t count,
+                        ptrdiff_t inputs) {
+    if (inputs == 1 || x->time == inputs * x->input)
+        return gather(to, from, inputs == 1 ? x->time : x->input, count * inputs);
+    bool finite = true;
+    for (ptrdiff_t t = 0; t < count; t++)
+        finite &= gather(advanced(to, t * inputs), from + t * x->time, x->input, inputs);
+    return finite;
+}
+
+/* Writes y, or d - y. Returns whether all of y is finite. */
+INLINE bool scatter(char *to, ptrdiff_t stride, planar y, const planar *d, ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    bool finite = true;
+    if (stride == ITEM_BYTES && count >= LANES) {
+        mask bad = {0};
+        for (; i + LANES <= count; i += LANES) {
+            const cvec v = cv_load(y, i);
+            packed_store((real *)to, i, d ? cv_sub(cv_load(*d, i), v) : v, LANES);
+            bad |= (mask)(poison_of(v) != 0);
+        }
+        finite = !any_lane(bad);
+    }
+    for (; i < count; i++) {
+        const scalar value = at(y, i);
+        packed_put((real *)(to + i * stride), 0, d ? sub(at(*d, i), value) : value);
+        finite &= is_finite(value);
+    }
+    return finite;
+}
+
+#endif

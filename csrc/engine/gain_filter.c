@@ -1,0 +1,107 @@
+/* The algorithm behind every gain rule: chooses a block method, and runs the level guard. */
+#include "line_blocks.h"
+#include "row_blocks.h"
+
+/* Fewer samples do not repay rearranging the weights. */
+enum { SHORTEST_LINE_RUN = 24 };
+
+INLINE bool is_line(const tw_config *config) { return config->inputs == 1 && config->taps > 1; }
+
+tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
+    arena state = {0}, scratch = {0};
+    take_gain_state(rule, config, &state);
+    take_line_scratch(is_line(config) ? config->taps : 0, &scratch);
+    const ptrdiff_t n = weight_count(config);
+    return (tw_needs){state.used, scratch.used, config->taps - 1, n, 3.0 * n};
+}
+
+/* Learns from t until `end`, or a sample that is too loud or not finite. Returns how far. */
+INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
+    if (end - t >= SHORTEST_LINE_RUN && is_line(l->config) && !l->s->trace)
+        t = learn_line(l, t, end);
+    return learn_rows(l, t, end);
+}
+
+INLINE ptrdiff_t learn_guarded(learner *l) {
+    const stretch *s = l->s;
+    const gain_state *g = &l->state;
+    ptrdiff_t t = 0;
+    while (t < s->count) {
+        l->context.parameter[EPS] = level_eps(g->guard);
+        l->context.ceiling = level_ceiling(g->guard);
+        l->context.peak = (real)g->guard->peak;
+        const ptrdiff_t from = t, end = MIN(s->count, t + level_room(g->guard, l->n));
+        t = learn_run(l, from, end);
+        g->guard->peak = l->context.peak;
+        level_account(g->guard, advanced(s->d, from), advanced(s->y, from), t - from, g->w,
+                      g->anchor, l->n);
+        if (t == end)
+            continue;
+        const planar u = regressor(l->config, s, t);
+        if (s->screened && !is_finite(dot(g->w, u, l->n)))
+            break;
+        /* At least the ceiling that stopped it, however this sum rounds. */
+        const real energy = energy_of(u, l->n);
+        level_rise(g->guard, MAX(energy, l->context.ceiling), g->w, g->anchor, l->n);
+    }
+    return t;
+}
+
+bool gain_learn(const gain_rule *rule, const tw_config *config, void *state, const stretch *s) {
+    learner l;
+    l.rule = rule, l.config = config, l.s = s, l.n = weight_count(config);
+    l.state = take_gain_state(rule, config, &(arena){state});
+    l.context = (rule_context){.ceiling = INFINITY};
+    UNROLLED (i, RULE_PARAMETERS)
+        l.context.parameter[i] = (real)config->parameter[i];
+    for (int i = 0; i < rule->memory; i++)
+        l.context.memory[i] = l.state.memory[i];
+    l.leaky = config->parameter[LEAKAGE] != 0;
+    l.decay[0] = 1;
+    for (int i = 0; l.leaky && i < BLOCK; i++)
+        l.decay[i + 1] =
+            l.decay[i] * (real)(1 - config->parameter[STEP] * config->parameter[LEAKAGE]);
+
+    const bool guarded = rule->normalised && isnan(config->parameter[EPS]);
+    const ptrdiff_t done = guarded ? learn_guarded(&l) : learn_run(&l, 0, s->count);
+    if (s->screened)
+        *s->screened = done;
+
+    bool healthy = all_finite(l.state.w, padded(l.n)) && (!guarded || level_finite(l.state.guard));
+    for (int i = 0; i < rule->memory; i++)
+        healthy &= isfinite(l.state.memory[i] = l.context.memory[i]) != 0;
+    if (rule->uses_overlap && done)
+        copy(l.state.previous, regressor(config, s, done - 1), l.n);
+    return healthy;
+}
+
+void gain_apply(const tw_config *config, void *state, const stretch *s) {
+    apply_weights(config, take_weights(config, &(arena){state}), s);
+}
+
+void gain_read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
+    export_weights(config, take_weights(config, &(arena){state}), weights);
+}
+
+void gain_write_weights(const gain_rule *rule, const tw_config *config, void *state,
+                        const real *weights) {
+    const gain_state g = take_gain_state(rule, config, &(arena){state});
+    import_weights(config, g.w, weights);
+    if (rule->normalised)
+        copy(g.anchor, g.w, weight_count(config));
+}
+
+void gain_exchange(const gain_rule *rule, const tw_config *config, void *state,
+                   tw_archive *archive) {
+    const gain_state g = take_gain_state(rule, config, &(arena){state});
+    const ptrdiff_t n = weight_count(config);
+    exchange_planar(archive, "weights", g.w, n);
+    if (rule->memory)
+        exchange_reals(archive, "memory", g.memory, rule->memory);
+    if (rule->normalised) {
+        exchange_level(archive, g.guard, n);
+        exchange_planar(archive, "anchor", g.anchor, n);
+    }
+    if (rule->uses_overlap)
+        exchange_planar(archive, "previous", g.previous, n);
+}

@@ -1,0 +1,143 @@
+/* Rules of the form  w = (1 - step * leakage) * w + gain * conj(u),  where the scalar gain depends
+ * on the error. A rule's file defines its gain and ends with GAIN_FILTER; the engine does the rest.
+ *
+ * The engine works a block at a time, with the per-sample algorithm's results. It takes all the
+ * block's outputs from the weights at its start; `resolve` corrects them in order,
+ *     y[m] += gain[j] * (u[m] . conj(u[j]))   for j < m,
+ * finding each gain on the way; the engine then applies all the updates in one pass. */
+#ifndef TW_GAIN_RULE_H
+#define TW_GAIN_RULE_H
+
+#include "../core/level.h"
+#include "../core/transversal.h"
+
+/* Every rule's first parameters; `eps` only if it is normalised. Its own follow. */
+enum { STEP, LEAKAGE, EPS, RULE_PARAMETERS = 8, RULE_MEMORY = 4 };
+
+typedef struct {
+    real parameter[RULE_PARAMETERS]; /* EPS holds the value in force, never NaN */
+    real memory[RULE_MEMORY];        /* the rule's own, saved with the filter; zero at the start */
+    real ceiling, peak;              /* see level.h */
+    scalar overlap;                  /* of the block's first sample */
+} rule_context;
+
+typedef struct {
+    scalar error;
+    real energy;    /* u . conj(u) */
+    scalar overlap; /* u . conj(the last u learned from), if the rule `uses_overlap` */
+} sample;
+
+/* numerator / (eps + energy), or zero in silence. */
+INLINE real normalised(real numerator, real eps, real energy) {
+    return eps + energy > SILENT_ENERGY ? numerator / (eps + energy) : 0;
+}
+
+enum { BLOCK_BITS = 3, BLOCK = 1 << BLOCK_BITS, LAG_PITCH = MAX(BLOCK, LANES) };
+
+/* Where a block of `size` keeps u[j + lag] . conj(u[j]). */
+INLINE int product_index(int size, int j, int lag) {
+    return size == BLOCK ? j * LAG_PITCH + lag : j * size - j * (j - 1) / 2 + lag;
+}
+
+/* Planes within a block, and between the products' planes, lie this far apart. */
+enum { BLOCK_PLANE = 16, CHUNK = 128, PRODUCT_PLANE = CHUNK * LAG_PITCH + 16 };
+
+typedef struct {
+    _Alignas(TW_ALIGNMENT) real outputs[PLANES * BLOCK_PLANE]; /* under the block's first weights */
+    real gains[PLANES * BLOCK_PLANE];
+} block;
+
+/* Returns false, with nothing done, if an energy passes the ceiling. */
+typedef bool resolver(rule_context *, block *, real *products, const stretch *, ptrdiff_t t);
+
+typedef struct {
+    resolver *resolve[BLOCK_BITS + 1]; /* for blocks of 1, 2, 4 and 8 */
+    bool normalised;                   /* it has an `eps`, for which NaN means level.h's */
+    bool uses_overlap;
+    int memory; /* how much of it the rule uses */
+} gain_rule;
+
+INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
+                          rule_context *shared, block *b, real *products, const stretch *s,
+                          ptrdiff_t t) {
+    const planar product = planes(products, PRODUCT_PLANE), d = advanced(s->d, t);
+    const planar outputs = advanced(s->y, t);
+    if (rule->normalised) {
+        real peak = products[0];
+        UNROLLED (j, size)
+            peak = MAX(peak, products[product_index(size, j, 0)]);
+        if (UNLIKELY(peak > shared->ceiling))
+            return false;
+        shared->peak = MAX(shared->peak, peak);
+    }
+    rule_context context = *shared; /* a copy that the stores below cannot alias */
+    scalar y[BLOCK], latest = ZERO;
+    UNROLLED (m, size)
+        y[m] = at(planes(b->outputs, BLOCK_PLANE), m);
+    UNROLLED (j, size) {
+        sample now = {sub(at(d, j), y[j]), products[product_index(size, j, 0)], context.overlap};
+        if (j) { /* the latest gain enters last, and by a single operation: all else waits on it */
+            now.overlap = at(product, product_index(size, j - 1, 1));
+            now.error = mul_sub(now.error, latest, now.overlap);
+            y[j] = mul_add(y[j], latest, now.overlap);
+        }
+        put(outputs, j, y[j]);
+        latest = gain(&context, now);
+        put(planes(b->gains, BLOCK_PLANE), j, latest);
+        UNROLLED (m, size)
+            if (m > j + 1)
+                y[m] = mul_add(y[m], latest, at(product, product_index(size, j, m - j)));
+    }
+    UNROLLED (i, RULE_MEMORY)
+        if (i < rule->memory)
+            shared->memory[i] = context.memory[i];
+    return true;
+}
+
+#define gain_needs SHARED(gain_needs)
+#define gain_learn SHARED(gain_learn)
+#define gain_apply SHARED(gain_apply)
+#define gain_read_weights SHARED(gain_read_weights)
+#define gain_write_weights SHARED(gain_write_weights)
+#define gain_exchange SHARED(gain_exchange)
+tw_needs gain_needs(const gain_rule *, const tw_config *);
+bool gain_learn(const gain_rule *, const tw_config *, void *state, const stretch *);
+void gain_apply(const tw_config *, void *state, const stretch *);
+void gain_read_weights(const tw_config *, void *state, void *scratch, real *weights);
+void gain_write_weights(const gain_rule *, const tw_config *, void *state, const real *weights);
+void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive *);
+
+#define RESOLVER(size)                                                                             \
+    static bool resolve_##size(rule_context *c, block *b, real *products, const stretch *s,        \
+                               ptrdiff_t t) {                                                      \
+        return resolve_block(gain, &rule, size, c, b, products, s, t);                             \
+    }
+
+/* Exports the file's `gain` as an algorithm. The last arguments are gain_rule's traits. */
+#define GAIN_FILTER(name, parameter_names, ...)                                                    \
+    static resolver resolve_1, resolve_2, resolve_4, resolve_8;                                    \
+    static const gain_rule rule = {{resolve_1, resolve_2, resolve_4, resolve_8}, __VA_ARGS__};     \
+    RESOLVER(1) RESOLVER(2) RESOLVER(4) RESOLVER(8) static tw_needs needs(const tw_config *c) {    \
+        return gain_needs(&rule, c);                                                               \
+    }                                                                                              \
+    static bool learn(const tw_config *c, void *state, const stretch *s) {                         \
+        return gain_learn(&rule, c, state, s);                                                     \
+    }                                                                                              \
+    static void write_weights(const tw_config *c, void *state, void *scratch, const real *w) {     \
+        gain_write_weights(&rule, c, state, w);                                                    \
+    }                                                                                              \
+    static void exchange(const tw_config *c, void *state, void *scratch, tw_archive *archive) {    \
+        gain_exchange(&rule, c, state, archive);                                                   \
+    }                                                                                              \
+    static const algorithm table = {.parameters = parameter_names,                                 \
+                                    .needs = needs,                                                \
+                                    .learn = learn,                                                \
+                                    .apply = gain_apply,                                           \
+                                    .read_weights = gain_read_weights,                             \
+                                    .write_weights = write_weights,                                \
+                                    .exchange = exchange,                                          \
+                                    .screens_rows = true,                                          \
+                                    .traces = true};                                               \
+    TW_EXPORT(name, table)
+
+#endif

@@ -1,0 +1,88 @@
+/* The products u[t + lag] . conj(u[t]) of a delay line's regressors, lags 0..7 in the lanes. From
+ * one sample to the next they gain one term and lose one. */
+#ifndef TW_LAG_PRODUCTS_H
+#define TW_LAG_PRODUCTS_H
+
+#include "gain_rule.h"
+
+enum { LAG_VECTORS = LAG_PITCH / LANES };
+
+typedef struct {
+    cvec lags[LAG_VECTORS];
+} lag_row;
+
+/* A sliding sum keeps the rounding error of all that has passed through it. So it starts afresh
+ * after `age` samples, and when the energy falls well below its `peak` since then. */
+typedef struct {
+    lag_row latest;
+    real peak;
+    ptrdiff_t age;
+} lag_sums;
+
+enum { LONGEST_SLIDE = REAL_BYTES == 4 ? 1024 : 4096, DEEPEST_FALL = REAL_BYTES == 4 ? 32 : 256 };
+
+INLINE cvec lag_term(planar x, ptrdiff_t i, int v) {
+    return cv_mul(cv_load(x, i + v * LANES), cv_splat(conjugate(at(x, i))));
+}
+
+INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
+    enum { CHAINS = MAX(4 / LAG_VECTORS / PLANES, 1) };
+    lag_row sum[CHAINS] = {0};
+    ptrdiff_t i = 0;
+    for (; i + CHAINS <= taps; i += CHAINS)
+        UNROLLED (k, CHAINS)
+            UNROLLED (v, LAG_VECTORS)
+                sum[k].lags[v] = cv_add(sum[k].lags[v], lag_term(u, i + k, v));
+    UNROLLED (v, LAG_VECTORS) {
+        for (ptrdiff_t j = i; j < taps; j++)
+            sum[0].lags[v] = cv_add(sum[0].lags[v], lag_term(u, j, v));
+        UNROLLED (k, CHAINS - 1)
+            sum[0].lags[v] = cv_add(sum[0].lags[v], sum[k + 1].lags[v]);
+    }
+    return sum[0];
+}
+
+INLINE void store_lags(real *products, ptrdiff_t t, lag_row row) {
+    UNROLLED (v, LAG_VECTORS)
+        cv_store(planes(products, PRODUCT_PLANE), t * LAG_PITCH + v * LANES, row.lags[v]);
+}
+
+/* Takes one block's products directly. */
+NOINLINE void renew_block(real *products, planar u, ptrdiff_t taps) {
+    for (int j = 0; j < BLOCK; j++)
+        store_lags(products, j, lags_of(advanced(u, j), taps));
+}
+
+/* Fills a row of `products` for each of `count` regressors from u on; count is whole blocks. */
+NOINLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps,
+                         ptrdiff_t count) {
+    enum { TOO_SHORT_TO_SLIDE = 4 };
+    if (taps <= TOO_SHORT_TO_SLIDE) {
+        for (ptrdiff_t t = 0; t < count; t += BLOCK)
+            renew_block(products + t * LAG_PITCH, advanced(u, t), taps);
+        return;
+    }
+    /* `row` is that of the coming regressor. */
+    lag_row row = sums->age ? sums->latest : lags_of(u, taps);
+    real peak = sums->age ? sums->peak : 0;
+    for (ptrdiff_t t = 0; t < count; t += BLOCK) {
+        vec low = row.lags[0].re, high = low;
+        UNROLLED (j, BLOCK) {
+            store_lags(products, t + j, row);
+            low = vmin(low, row.lags[0].re);
+            high = vmax(high, row.lags[0].re);
+            UNROLLED (v, LAG_VECTORS)
+                row.lags[v] = cv_add(row.lags[v],
+                                     cv_sub(lag_term(u, t + j + taps, v), lag_term(u, t + j, v)));
+        }
+        peak = MAX(peak, high[0]);
+        if (UNLIKELY(!(low[0] >= peak * (real)(1.0 / DEEPEST_FALL)))) {
+            renew_block(products + t * LAG_PITCH, advanced(u, t), taps);
+            row = lags_of(advanced(u, t + BLOCK), taps);
+            peak = 0;
+        }
+    }
+    *sums = (lag_sums){row, peak, sums->age + count < LONGEST_SLIDE ? sums->age + count : 0};
+}
+
+#endif

@@ -1,0 +1,37 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import disjoint_base
+
+from tapwise._results import Result, Trace
+
+MAX_STATE_BYTES: int
+
+@disjoint_base
+class Stream:
+    _threads: int
+    _past_divergence: bool
+    def __init__(
+        self,
+        kernel: str,
+        dtype: np.dtype[Any],
+        taps: int | None,
+        inputs: int | None,
+        channels: int | None,
+        parameters: dict[str, Any],
+    ) -> None: ...
+    def process(self, x: ArrayLike, d: ArrayLike, adapt: ArrayLike = True) -> Result: ...
+    def trace(
+        self, x: ArrayLike, d: ArrayLike, every: int = 1, *, adapt: ArrayLike = True
+    ) -> Trace: ...
+    def update(self, x: ArrayLike, d: ArrayLike) -> Any: ...
+    def predict(self, x: ArrayLike) -> NDArray[Any]: ...
+    def _set_parameter(self, name: str, values: Any) -> None: ...
+    def _start(self) -> None: ...
+    def _read_weights(self) -> NDArray[Any]: ...
+    def _write_weights(self, values: ArrayLike) -> None: ...
+    def _exchange(
+        self, fields: Callable[[int, str, int], NDArray[np.float64]], loading: bool
+    ) -> None: ...

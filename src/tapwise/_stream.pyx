@@ -1,0 +1,490 @@
+"""Binds the stream driver: owns a filter's memory and runs arrays through it."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.ref cimport Py_INCREF, PyTypeObject
+from cpython.tuple cimport PyTuple_SET_ITEM
+from libc.string cimport memcpy, memset
+
+from tapwise._tables cimport find_table
+
+import operator
+
+import numpy as np
+
+from tapwise import _samples
+from tapwise._results import Result, Trace
+from tapwise._threads import run_parts
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    object PyType_GenericAlloc(PyTypeObject *, Py_ssize_t)
+
+
+cdef enum:
+    SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
+    SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
+    SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
+    WORK_WORTH_THE_GIL = 20_000
+    WORK_WORTH_THREADS = 1_000_000
+
+MAX_STATE_BYTES = 8 << 30
+
+cdef object result_type = Result, ndarray = np.ndarray
+
+
+cdef inline object new_result(output, error):
+    """Result(output, error) without a named tuple's constructor, which is Python code."""
+    result = PyType_GenericAlloc(<PyTypeObject *>result_type, 2)
+    Py_INCREF(output)
+    PyTuple_SET_ITEM(result, 0, output)
+    Py_INCREF(error)
+    PyTuple_SET_ITEM(result, 1, error)
+    return result
+
+
+cdef inline bint put_number(int typenum, value, void *to) noexcept:
+    """Store a Python or NumPy float as the dtype; False for anything else."""
+    cdef double re, im = 0
+    cdef bint wide = typenum == cnp.NPY_FLOAT64 or typenum == cnp.NPY_COMPLEX128
+    if isinstance(value, float):
+        re = PyFloat_AS_DOUBLE(value)
+    elif isinstance(value, complex) and cnp.PyTypeNum_ISCOMPLEX(typenum):
+        re, im = PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)
+    elif type(value) is float32 or (type(value) is complex64 and typenum == cnp.NPY_COMPLEX64):
+        memset(to, 0, 16)
+        cnp.PyArray_ScalarAsCtype(value, to)
+        if not wide:
+            return True
+        re = (<float *>to)[0]
+    else:
+        return False
+    if wide:
+        (<double *>to)[0], (<double *>to)[1] = re, im
+    else:
+        (<float *>to)[0], (<float *>to)[1] = <float>re, <float>im
+    return True
+
+
+cdef object float32 = np.float32, complex64 = np.complex64
+
+
+cdef inline object get_number(int typenum, const void *value):
+    if typenum == cnp.NPY_FLOAT64:
+        return (<const double *>value)[0]
+    if typenum == cnp.NPY_FLOAT32:
+        return (<const float *>value)[0]
+    if typenum == cnp.NPY_COMPLEX128:
+        return (<const double complex *>value)[0]
+    return (<const float complex *>value)[0]
+
+
+cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t count) noexcept:
+    cdef cnp.ndarray row = (<object>archive.owner)(name.decode(), count)
+    return NULL if row is None else <double *>row.data
+
+
+@cython.auto_pickle(False)
+cdef class Stream:
+    """The compiled half of every filter. `tapwise.Filter` is the other half."""
+
+    def __init__(self, str kernel, dtype, taps, inputs, channels, dict parameters):
+        if self.driver:
+            raise RuntimeError("a filter is built only once; make a new one, or call reset()")
+        self.buffers = []
+        self.typenum, self.itemsize = dtype.num, dtype.itemsize
+        self.has_inputs, self.has_channels = inputs is not None, channels is not None
+        self.channel_count = channels or 1
+        self._threads = 1
+        cdef const tw_stream *driver = <const tw_stream *>find_table("stream", dtype.name)
+        self.filter.algorithm = find_table(kernel, dtype.name)
+        self.configs = <tw_config *>self.allocate(self.channel_count * sizeof(tw_config))
+        self.filter.configs = self.configs
+        cdef Py_ssize_t c, length = taps or 1, width = inputs or 1
+        for c in range(self.channel_count):
+            self.configs[c].taps, self.configs[c].inputs = length, width
+        for i, name in enumerate(driver.parameters(self.filter.algorithm).decode().split()):
+            set_parameter(self.configs, self.channel_count, i, parameters[name])
+
+        driver.plan(&self.filter)
+        size = <object>self.filter.channel_bytes * self.channel_count
+        if size > MAX_STATE_BYTES:
+            raise ValueError(
+                f"this filter's state would take {size / 2**30:.1f} GiB, and the limit is "
+                f"{MAX_STATE_BYTES >> 30}; use fewer weights or channels"
+            )
+        self.filter.states = <char *>self.allocate(size)
+        self.backup = <char *>self.allocate(size)
+        self.scratch = <char *>self.allocate(self.filter.scratch_bytes)
+        self.scratches = [<size_t>self.scratch]
+        self.diverged_at = <ptrdiff_t *>self.allocate(self.channel_count * sizeof(ptrdiff_t))
+        # Slices never depend on the threads, so neither do the results.
+        cdef double work = (self.filter.needs.work + SAMPLE_WORK) * self.channel_count
+        length = min(<Py_ssize_t>(SLICE_WORK / work), SLICE_VALUES // width // self.channel_count)
+        if length > self.filter.stretch:
+            length -= length % self.filter.stretch
+        self.slice_length = max(length, 1)
+        self.driver = driver
+
+    cdef void *allocate(self, size_t size) except NULL:
+        cdef cnp.ndarray buffer = np.zeros(size + TW_ALIGNMENT, np.uint8)
+        self.buffers.append(buffer)
+        return <void *>((<size_t>buffer.data + TW_ALIGNMENT - 1) // TW_ALIGNMENT * TW_ALIGNMENT)
+
+    cdef int acquire(self) except -1:
+        if not self.driver:
+            raise RuntimeError("this filter's __init__ has not run")
+        if self.busy:
+            raise RuntimeError("this filter is in use by another thread; give each its own")
+        self.busy = True
+        return 0
+
+    cdef bint is_clean(self, value) noexcept:
+        """Whether the kernels can read this array as it is."""
+        return (
+            (type(value) is ndarray)
+            and cnp.PyArray_TYPE(<cnp.ndarray>value) == self.typenum
+            and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>value)
+        )
+
+    cdef bint fits(self, value, bint is_input, int leading) noexcept:
+        """Whether it is clean and has the usual shape after its `leading` time axes."""
+        if not self.is_clean(value):
+            return False
+        cdef int ndim = cnp.PyArray_NDIM(<cnp.ndarray>value)
+        cdef cnp.npy_intp *shape = cnp.PyArray_DIMS(<cnp.ndarray>value)
+        if is_input and self.has_inputs:
+            ndim -= 1
+            if ndim < leading or shape[ndim] != self.configs.inputs:
+                return False
+        if self.has_channels and ndim == leading + 1:
+            return shape[leading] == self.channel_count
+        return ndim == leading
+
+    cdef tw_array describe(self, cnp.ndarray array, bint is_input, int leading) noexcept:
+        cdef tw_array strides = tw_array(array.data, 0, 0, self.itemsize)
+        cdef int ndim = array.ndim
+        if is_input and self.has_inputs:
+            ndim -= 1
+            if self.configs.inputs > 1:
+                strides.input = array.strides[ndim]
+        if leading:
+            strides.time = array.strides[0]
+        if ndim > leading:
+            strides.channel = array.strides[leading]
+        return strides
+
+    cdef cnp.ndarray new_outputs(self, Py_ssize_t count):
+        cdef cnp.npy_intp[2] shape = [count, self.channel_count]
+        return cnp.PyArray_SimpleNew(1 + self.has_channels, shape, self.typenum)
+
+    def _run_part(self, Py_ssize_t part, Py_ssize_t parts):
+        cdef void *scratch = <void *><size_t>self.scratches[part]
+        cdef bint diverged
+        with nogil:
+            diverged = self.driver.run(
+                &self.filter, self.shared_call, self.channel_count * part // parts,
+                self.channel_count * (part + 1) // parts, scratch,
+            )
+        return diverged
+
+    cdef int run_slice(self, const tw_call *call) except -1:
+        """Returns whether a channel has diverged."""
+        cdef double work = (self.filter.needs.work + SAMPLE_WORK) * self.channel_count * call.count
+        cdef Py_ssize_t parts = min(self._threads, self.channel_count)
+        cdef bint diverged
+        if work < WORK_WORTH_THE_GIL:
+            return self.driver.run(&self.filter, call, 0, self.channel_count, self.scratch)
+        if parts == 1 or work < WORK_WORTH_THREADS:
+            with nogil:
+                diverged = self.driver.run(&self.filter, call, 0, self.channel_count, self.scratch)
+            return diverged
+        while len(self.scratches) < parts:
+            self.scratches.append(<size_t>self.allocate(self.filter.scratch_bytes))
+        self.shared_call = call
+        return any(run_parts(self._run_part, parts))
+
+    cdef int run_slices(self, tw_call *call, x, d) except -1:
+        """Convert and run a slice at a time, so that memory stays flat and Ctrl-C is seen."""
+        cdef tw_call part = call[0]
+        cdef bint diverged = False
+        cdef Py_ssize_t c
+        dtype = cnp.PyArray_DescrFromType(self.typenum)
+        while part.first < call.count:
+            part.count = min(self.slice_length, call.count - part.first)
+            x_part = _samples.convert(x[part.first:part.first + part.count], dtype)
+            part.x = self.describe(x_part, True, 1)
+            part.y.data = call.y.data + part.first * call.y.time
+            if d is not None:
+                d_part = _samples.convert(d[part.first:part.first + part.count], dtype)
+                part.d = self.describe(d_part, False, 1)
+                part.e.data = call.e.data + part.first * call.e.time
+            if call.adapt_mask:
+                part.adapt_mask = call.adapt_mask + part.first
+            diverged |= self.run_slice(&part)
+            part.first += part.count
+            PyErr_CheckSignals()
+            if diverged and not call.past_divergence:
+                if min([self.diverged_at[c] for c in range(self.channel_count)]) >= 0:
+                    break
+        return diverged
+
+    cdef int run(self, tw_call *call, x, d) except -1:
+        """Run a whole call, or leave the state as it was.
+
+        If `call` does not yet point to its inputs, they are converted from x and d.
+        """
+        cdef size_t size = self.filter.channel_bytes * self.channel_count
+        cdef bint sliced = not call.x.data, predicting = not call.e.data, diverged
+        cdef bint backed_up = sliced or (
+            self.filter.apply_moves_state if predicting else not self.filter.never_diverges
+        )
+        self.acquire()
+        try:
+            if backed_up:
+                memcpy(self.backup, self.filter.states, size)
+            memset(self.diverged_at, -1, self.channel_count * sizeof(ptrdiff_t))
+            call.diverged_at = self.diverged_at
+            call.past_divergence = self._past_divergence or predicting
+            call.keep_line = predicting and not backed_up
+            try:
+                diverged = self.run_slices(call, x, d) if sliced else self.run_slice(call)
+                if diverged and not predicting:
+                    self.settle_divergence(call, x)
+            except BaseException:
+                if backed_up:
+                    memcpy(self.filter.states, self.backup, size)
+                raise
+            if predicting and backed_up:
+                memcpy(self.filter.states, self.backup, size)
+        finally:
+            self.busy = False
+        return 0
+
+    cdef int settle_divergence(self, const tw_call *call, x) except -1:
+        """Raises, unless other channels went on; the diverged ones then go back and give NaN."""
+        cdef Py_ssize_t c, t, size = self.filter.channel_bytes
+        cdef double[2] missing
+        samples = {
+            c: self.diverged_at[c] for c in range(self.channel_count) if self.diverged_at[c] >= 0
+        }
+        if call.count == 1 and not call.x.time:  # one sample, perhaps with no time axis
+            x = np.reshape(x, [1, -1, self.configs.inputs] if self.has_inputs else [1, -1])
+            x = x if call.x.channel else x[:, 0]
+        self._diverged(samples, x, not call.past_divergence and len(samples) == self.channel_count)
+        if call.past_divergence:
+            return 0
+        put_number(self.typenum, float("nan"), missing)
+        for c, first in samples.items():
+            if not self.filter.never_diverges:
+                memcpy(self.filter.states + c * size, self.backup + c * size, size)
+            for t in range(first, call.count):
+                memcpy(call.y.data + t * call.y.time + c * call.y.channel, missing, self.itemsize)
+                memcpy(call.e.data + t * call.e.time + c * call.e.channel, missing, self.itemsize)
+            if call.trace.data:
+                for t in range(first // call.every + 1, (call.count - 1) // call.every + 1):
+                    # All bits set is a NaN of every dtype.
+                    memset(call.trace.data + t * call.trace.time + c * call.trace.channel, -1,
+                           self.filter.needs.weights * self.itemsize)
+        return 0
+
+    cdef tuple run_arrays(self, x, d, adapt, Py_ssize_t every):
+        """(output, error, trace). d is None when predicting, and `every` 0 when not tracing."""
+        cdef tw_call call
+        cdef cnp.ndarray y, e = None, trace = None, mask
+        memset(&call, 0, sizeof(call))
+        if not self.driver:
+            self.acquire()
+        if not self.fits(x, True, 1):
+            x = self._layout.inputs_from(x)
+        call.count = cnp.PyArray_DIM(<cnp.ndarray>x, 0)
+        if d is not None and not (
+            self.fits(d, False, 1) and cnp.PyArray_DIM(<cnp.ndarray>d, 0) == call.count
+        ):
+            d = self._layout.targets_from(d, call.count)
+        if adapt is True or adapt is False:
+            call.adapt = adapt
+        else:
+            mask = _samples.adapt_mask(adapt, call.count)
+            call.adapt, call.adapt_mask = True, <const flag *>mask.data
+
+        y = self.new_outputs(call.count)
+        call.y = self.describe(y, False, 1)
+        if d is not None:
+            e = self.new_outputs(call.count)
+            call.e = self.describe(e, False, 1)
+        if every:
+            rows = (call.count - 1) // every + 1 if call.count else 0
+            trace = np.empty((rows, self.channel_count, self.filter.needs.weights), y.dtype)
+            call.trace = tw_array(trace.data, trace.strides[0], trace.strides[1], 0)
+            call.every = every
+        if call.count <= self.slice_length:
+            if not self.is_clean(x):
+                x = _samples.convert(x, y.dtype)
+            call.x = self.describe(x, True, 1)
+            if d is not None:
+                if not self.is_clean(d):
+                    d = _samples.convert(d, y.dtype)
+                call.d = self.describe(d, False, 1)
+        self.run(&call, x, d)
+        return y, e, trace
+
+    cdef learn_sample(self, x, d):
+        cdef tw_call call
+        cdef double[2] x_value, d_value, y_value, e_value
+        cdef cnp.ndarray y = None, e = None
+        memset(&call, 0, sizeof(call))
+        if not self.driver:
+            self.acquire()
+        if not self.has_inputs and put_number(self.typenum, x, x_value):
+            call.x = tw_array(<char *>x_value, 0, 0, self.itemsize)
+        else:
+            if not self.fits(x, True, 0):
+                x = self._layout.input_sample_from(x)
+            call.x = self.describe(x, True, 0)
+        if put_number(self.typenum, d, d_value):
+            call.d.data = <char *>d_value
+        else:
+            if not self.fits(d, False, 0):
+                d = self._layout.target_sample_from(d)
+            call.d = self.describe(d, False, 0)
+        if self.has_channels:
+            y, e = self.new_outputs(1), self.new_outputs(1)
+            call.y, call.e = self.describe(y, False, 1), self.describe(e, False, 1)
+        else:
+            call.y.data, call.e.data = <char *>y_value, <char *>e_value
+        call.count, call.adapt = 1, True
+        self.run(&call, x, d)
+        return e[0] if self.has_channels else get_number(self.typenum, e_value)
+
+    def process(self, x, d, adapt=True):
+        """Filter `x` and learn to match `d`, going on from the last call.
+
+        Parameters
+        ----------
+        x, d : array_like
+            The input and the desired signal. Time is axis 0.
+        adapt : bool or array_like of bool
+            Whether to learn, for all samples or for each.
+
+        Returns
+        -------
+        Result
+            `output`, from the weights before each update, and `error`, which is `d - output`.
+        """
+        if d is None:
+            raise TypeError("d is None; to filter without a desired signal, call predict(x)")
+        y, e, _ = self.run_arrays(x, d, adapt, 0)
+        return new_result(y, e)
+
+    def trace(self, x, d, every=1, *, adapt=True):
+        """As `process`, and record the weights.
+
+        Returns
+        -------
+        Trace
+            `output`, `error` and `weights`, whose row j is as sample `j * every` found them.
+        """
+        if d is None:
+            raise TypeError("d is None; to filter without a desired signal, call predict(x)")
+        if operator.index(every) < 1:
+            raise ValueError(f"every must be 1 or more, not {every}")
+        y, e, weights = self.run_arrays(x, d, adapt, min(operator.index(every), 1 << 60))
+        return Trace(y, e, weights.reshape((len(weights), *self._weights_shape)))
+
+    def update(self, x, d):
+        """Learn from one sample and return its error."""
+        return self.learn_sample(x, d)
+
+    def predict(self, x):
+        """The output for `x` under today's weights. Changes nothing, not even the delay line."""
+        return self.run_arrays(x, None, False, 0)[0]
+
+    def _set_parameter(self, str name, values):
+        names = self.driver.parameters(self.filter.algorithm).decode().split()
+        self.acquire()
+        try:
+            if name in names:
+                set_parameter(self.configs, self.channel_count, names.index(name), values)
+        finally:
+            self.busy = False
+
+    def _start(self):
+        cdef Py_ssize_t c
+        self.acquire()
+        for c in range(self.channel_count):
+            self.driver.start(&self.filter, c)
+        self.busy = False
+
+    def _read_weights(self):
+        """One row per channel."""
+        cdef cnp.npy_intp[2] shape = [self.channel_count, self.filter.needs.weights]
+        cdef cnp.ndarray weights = cnp.PyArray_SimpleNew(2, shape, self.typenum)
+        cdef Py_ssize_t c
+        self.acquire()
+        for c in range(self.channel_count):
+            self.driver.read_weights(
+                &self.filter, c, self.scratch, weights.data + c * weights.strides[0]
+            )
+        self.busy = False
+        return weights
+
+    def _write_weights(self, values):
+        cdef cnp.ndarray weights = np.require(
+            values, cnp.PyArray_DescrFromType(self.typenum), "CA"
+        ).reshape(self.channel_count, self.filter.needs.weights)
+        cdef Py_ssize_t c
+        self.acquire()
+        for c in range(self.channel_count):
+            self.driver.write_weights(
+                &self.filter, c, self.scratch,
+                weights.data + c * self.filter.needs.weights * self.itemsize,
+            )
+        self.busy = False
+
+    def _exchange(self, fields, bint loading):
+        """Save or load through `fields(channel, name, count)`, which gives a row of doubles.
+
+        A load that fails changes nothing.
+        """
+        cdef tw_archive archive
+        cdef size_t size = self.filter.channel_bytes * self.channel_count
+        failures = []
+
+        def field(name, count):
+            try:
+                return fields(channel, name, count)
+            except BaseException as error:
+                failures.append(error)
+
+        archive.loading, archive.field, archive.rejected = loading, archive_field, NULL
+        archive.owner = <void *>field
+        self.acquire()
+        try:
+            memcpy(self.backup, self.filter.states, size)
+            for channel in range(self.channel_count):
+                if loading:
+                    self.driver.start(&self.filter, channel)
+                self.driver.exchange(&self.filter, channel, self.scratch, &archive)
+                if failures:
+                    raise failures[0]
+                if archive.rejected:
+                    raise ValueError(f"its {archive.rejected.decode()!r} is out of range")
+        except BaseException:
+            memcpy(self.filter.states, self.backup, size)
+            raise
+        finally:
+            self.busy = False
+
+
+cdef int set_parameter(tw_config *configs, Py_ssize_t channels, int index, values) except -1:
+    cdef Py_ssize_t c
+    cdef bint shared = isinstance(values, float)
+    for c in range(channels):
+        configs[c].parameter[index] = values if shared else values[c]
+    return 0
