@@ -25,8 +25,8 @@ def race(benchmark):
     """race(section, case, ours, baselines, count, target=None, unit="sample", others=None)
 
     `ours` and each of `baselines` (a dict by name) are callables that do `count` units of work; a
-    slow one may be a pair (callable, its own smaller count). They take turns and each keeps its best
-    time. The ratio is against the fastest baseline; `others` are only shown.
+    slow one may be a pair (callable, its own smaller count). They take turns, and the best
+    time counts. The ratio is against the fastest baseline; `others` are only shown.
     """
 
     def run(section, case, ours, baselines, count, target=None, unit="sample", others=None):
@@ -53,9 +53,8 @@ def race(benchmark):
             ratio=ratio, target=target,
         )  # fmt: skip
         verdict = "" if target is None else f" (target {target:g}{', MISSED' * (ratio < target)})"
-        LINES.append(
-            f"{section}: {case}: {own:,.1f} ns, {fastest} {best[fastest]:,.1f}, {ratio:.2f}x{verdict}"
-        )
+        figures = f"{own:,.1f} ns, {fastest} {best[fastest]:,.1f}, {ratio:.2f}x"
+        LINES.append(f"{section}: {case}: {figures}{verdict}")
 
     return run
 

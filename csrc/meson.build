@@ -10,6 +10,7 @@ units = {
   'core/stream.c': every,
   'filters/lms.c': every,
   'filters/nlms.c': every,
+  'filters/rls.c': every,
   'narx/narx.c': ['float64'],
   'learning/pca.c': ['float64'],
   'learning/descent.c': ['float64'],

@@ -16,7 +16,7 @@ typedef struct {
 
 /* An energy this far below its column's is rounding noise, not information. */
 #define ROUNDING_NOISE (REAL_BYTES == 4 ? 1e-9 : 1e-24)
-#define SMALLEST_ENERGY 1e-290
+#define SMALLEST_ENERGY (REAL_BYTES == 4 ? 1e-30 : 1e-290)
 
 INLINE factor take_factor(arena *from, ptrdiff_t pivots, ptrdiff_t targets) {
     factor f = {.pivots = pivots, .columns = pivots + targets, .pitch = padded(pivots + targets)};

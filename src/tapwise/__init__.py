@@ -9,11 +9,13 @@ from tapwise._config import __version__, show_config
 from tapwise._filter import Filter
 from tapwise._lms import LMS, NLMS
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
+from tapwise._rls import RLS
 from tapwise._saving import load
 
 __all__ = [
     "LMS",
     "NLMS",
+    "RLS",
     "DivergenceError",
     "DivergenceWarning",
     "Filter",

@@ -24,7 +24,7 @@ def as_numbers(value: Any, name: str, *, allow_complex: bool = False) -> NDArray
         array = _from_objects(array, name)
     if array.dtype.kind == "c" and not allow_complex:
         raise TypeError(
-            f"{name} is complex, but this is for real data; use a complex dtype, or pass {name}.real"
+            f"{name} is complex, but real data is expected; use a complex dtype or {name}.real"
         )
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype.name}")

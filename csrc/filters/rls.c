@@ -1,0 +1,292 @@
+/* Recursive least squares, in factored form: w minimises
+ *     sum over k of forgetting^age * |d[k] - w . u[k]|^2  +  a prior that is forgotten likewise.
+ * The target's column of the factor gives each a-priori error, so the weights themselves are solved
+ * for only on request. */
+#include "../core/factor_tile.h"
+#include "../core/transversal.h"
+#include "../core/warmup.h"
+#include "../core/windup.h"
+
+enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
+
+typedef struct {
+    ptrdiff_t phase;   /* samples learned, modulo WINDUP_BLOCK */
+    ptrdiff_t solved;  /* `w` is up to date */
+    ptrdiff_t awake;   /* an input has been other than zero */
+    ptrdiff_t holding; /* the guard holds a pivot */
+    warmup warmup;
+} counters;
+
+typedef struct {
+    const tw_config *config;
+    ptrdiff_t n;
+    bool automatic; /* no regularization was given */
+    counters *count;
+    factor factor;
+    windup_guard guard;
+    planar w, start_weights;
+} rls;
+
+INLINE rls take_rls(const tw_config *config, arena *memory) {
+    rls r = {config, weight_count(config), isnan(config->parameter[REGULARIZATION])};
+    r.count = take(memory, sizeof *r.count);
+    r.factor = take_factor(memory, r.n, 1);
+    r.guard = take_windup_guard(memory, r.n);
+    r.w = take_planar(memory, r.n);
+    r.start_weights = take_planar(memory, r.n);
+    return r;
+}
+
+static tw_needs needs(const tw_config *config) {
+    arena state = {0}, scratch = {0};
+    const ptrdiff_t n = take_rls(config, &state).n;
+    take_tile(&scratch, n + 1);
+    return (tw_needs){state.used, scratch.used, config->taps - 1, n, (2.0 * n + 40) * n};
+}
+
+static void start(const tw_config *config, void *state) {
+    const rls r = take_rls(config, &(arena){state});
+    factor_clear(&r.factor);
+    if (r.automatic)
+        r.count->warmup.left = warmup_length(r.n);
+    else
+        for (ptrdiff_t i = 0; i < r.n; i++)
+            r.factor.energy[i] = r.guard.reviewed[i] = config->parameter[REGULARIZATION];
+}
+
+/* A delay line's first rows form a triangle that is all but singular. So a weight gets a faint
+ * prior when the signal first reaches it, scaled to what its input's line then holds. Rows need
+ * none. */
+INLINE bool wants_prior(const rls *r, ptrdiff_t i, scalar entry) {
+    return r->factor.energy[i] < SMALLEST_ENERGY && (entry.re != 0 || entry.im != 0);
+}
+
+INLINE bool gives_priors(const rls *r) { return r->automatic && r->config->taps > 1; }
+
+NOINLINE void give_prior(const rls *r, ptrdiff_t i, planar u) {
+    const ptrdiff_t inputs = r->config->inputs;
+    double sum = 0, count = 0;
+    for (ptrdiff_t j = i; j < r->n; j += inputs, count++)
+        sum += wide_abs2(at(u, j));
+    const double level = MAX(sum / count, 1e6 * SMALLEST_ENERGY);
+    r->factor.energy[i] = r->guard.reviewed[i] = 1e-3 * level;
+    r->guard.peak[i] = level; /* or a tone would leave most pivots without a floor */
+}
+
+/* How many of `count` samples from t come before the next that brings a prior. */
+static ptrdiff_t before_a_prior(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < r->n; i++)
+        if (UNLIKELY(r->factor.energy[i] < SMALLEST_ENERGY))
+            for (ptrdiff_t m = 0; m < count; m++)
+                if (wants_prior(r, i, at(regressor(r->config, s, t + m), i)))
+                    count = m;
+    return count;
+}
+
+static void learn_row(const rls *r, const stretch *s, ptrdiff_t t, const tile *z) {
+    const planar u = regressor(r->config, s, t), leads = z->columns;
+    const double forgetting = r->config->parameter[FORGETTING];
+    const factor f = r->factor;
+    for (ptrdiff_t j = 0; j < f.pitch; j += LANES) {
+        const cvec entries = cv_load_first(u, MIN(j, r->n), MAX(MIN(r->n - j, LANES), 0));
+        const mask is_target = lane_numbers() == (real_bits)(r->n - j);
+        cv_store(z->row, j, cv_add(entries, cv_keep(is_target, cv_splat(at(s->d, t)))));
+    }
+    double weight = 1;
+    for (ptrdiff_t i = 0; i < r->n; i++) {
+        if (UNLIKELY(wants_prior(r, i, at(u, i))) && gives_priors(r))
+            give_prior(r, i, u);
+        put(leads, i, at(z->row, i));
+        r->guard.fresh[i] = forgetting * r->guard.fresh[i] +
+                            rotate_pivot(&f, i, forgetting * f.energy[i], z->row, &weight);
+    }
+    const scalar error = at(z->row, r->n);
+    put(s->y, t, sub(at(s->d, t), error));
+    for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
+        if (r->guard.held[i])
+            windup_note(&r->guard, i, mul(error, conjugate(at(leads, i))));
+}
+
+/* In a tile the past keeps its weight and each new row counts for more, forgetting^-(t + 1). */
+typedef struct {
+    _Alignas(TW_ALIGNMENT) real weights[TILE_ROWS];
+    ptrdiff_t count;
+    double decay; /* forgetting^count, which then scales all back */
+} row_weights;
+
+static void weigh_rows(row_weights *rows, const tile *z, ptrdiff_t count, double forgetting) {
+    const double growth = 1 / forgetting;
+    double weight = 1;
+    memset(rows->weights, 0, sizeof rows->weights);
+    for (ptrdiff_t t = 0; t < count; t++)
+        rows->weights[tile_slot(z, t)] = (real)(weight *= growth);
+    rows->count = count;
+    rows->decay = 1 / weight;
+}
+
+static void learn_tile(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count, tile z,
+                       row_weights *rows) {
+    z.depth = tile_depth(count);
+    if (rows->count != count)
+        weigh_rows(rows, &z, count, r->config->parameter[FORGETTING]);
+    memcpy(z.weights, rows->weights, sizeof rows->weights);
+    tile_fill(&z, regressor(r->config, s, t), s->pitch, count, r->n);
+    tile_set_column(&z, r->n, advanced(s->d, t), count);
+    factor_add_tile(&r->factor, &z, r->guard.fresh);
+    for (ptrdiff_t i = 0; i < r->n; i++) {
+        r->factor.energy[i] *= rows->decay;
+        r->guard.fresh[i] *= rows->decay;
+    }
+
+    const planar errors = tile_column(&z, r->n), d = advanced(s->d, t), y = advanced(s->y, t);
+    for (ptrdiff_t m = 0; m < count; m++)
+        put(y, m, sub(at(d, m), at(errors, tile_slot(&z, m))));
+    if (!r->count->holding)
+        return;
+    for (ptrdiff_t m = count; m < z.depth * LANES; m++)
+        put(errors, tile_slot(&z, m), ZERO);
+    for (ptrdiff_t i = 0; i < r->n; i++)
+        if (r->guard.held[i])
+            windup_note(&r->guard, i, dot_conjugate(errors, tile_column(&z, i), z.depth * LANES));
+}
+
+static void review(const rls *r, windup_period period) {
+    counters *count = r->count;
+    if (!count->phase)
+        warmup_forget(&count->warmup);
+    if (!r->config->parameter[WINDUP_GUARD])
+        return;
+    const double prior = r->automatic ? 0 : r->config->parameter[REGULARIZATION];
+    const bool held = windup_hold(&r->guard, r->factor.energy, r->n, period.decay, prior);
+    count->holding |= held;
+    if (count->phase || !count->holding)
+        return;
+    count->holding = held;
+    if (!windup_has_drifted(&r->guard, r->n))
+        return;
+    factor present = r->factor;
+    present.energy = r->guard.steady;
+    for (ptrdiff_t i = 0; i < r->n; i++)
+        windup_release(&r->guard, r->factor.energy, i,
+                       MAX(ROUNDING_NOISE * column_energy(&present, i), 1e6 * SMALLEST_ENERGY));
+}
+
+static void warm_up(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count) {
+    if (count > 1 && warmup_passes(&r->count->warmup, advanced(s->d, t), advanced(s->y, t), count))
+        return;
+    for (ptrdiff_t m = t; m < t + count; m++)
+        if (warmup_covers(&r->count->warmup, at(s->d, m), at(s->y, m), r->n))
+            put(s->y, m, dot(r->start_weights, regressor(r->config, s, m), r->n));
+}
+
+/* The silence before the first input teaches nothing, and must not use up the warm-up. */
+static ptrdiff_t skip_silence(const rls *r, const stretch *s) {
+    const ptrdiff_t inputs = r->config->inputs;
+    for (ptrdiff_t t = 0; t < s->count; t++) {
+        const planar u = regressor(r->config, s, t);
+        for (ptrdiff_t i = t ? r->n - inputs : 0; i < r->n; i++)
+            if (wide_abs2(at(u, i)) >= SMALLEST_ENERGY) {
+                r->count->awake = true;
+                return t;
+            }
+        put(s->y, t, ZERO);
+    }
+    return s->count;
+}
+
+static bool learn(const tw_config *config, void *state, const stretch *s) {
+    const rls r = take_rls(config, &(arena){state});
+    const tile z = take_tile(&(arena){s->scratch}, r.n + 1);
+    const windup_period period = windup_period_for(config->parameter[FORGETTING]);
+    row_weights rows;
+    rows.count = 0;
+    ptrdiff_t t = r.automatic && !r.count->awake ? skip_silence(&r, s) : 0;
+    while (t < s->count) {
+        const ptrdiff_t room = period.length - (r.count->phase & (period.length - 1));
+        ptrdiff_t count = MIN(MIN(s->count - t, room), TILE_ROWS);
+        if (count > 1 && gives_priors(&r))
+            count = before_a_prior(&r, s, t, count);
+        /* Roughly the cycles per pivot of each way. */
+        if (count * (30 + r.n / LANES) > 120 + 3 * r.n)
+            learn_tile(&r, s, t, count, z, &rows);
+        else
+            learn_row(&r, s, t, &z), count = 1;
+        if (r.automatic)
+            warm_up(&r, s, t, count);
+        t += count;
+        r.count->solved = false;
+        r.count->phase = (r.count->phase + count) % WINDUP_BLOCK;
+        if (count == room)
+            review(&r, period);
+    }
+    /* Whatever overflowed has reached the energies or the target's column by now. */
+    double poison = 0 * (r.count->warmup.dd + r.count->warmup.ee);
+    for (ptrdiff_t i = 0; i < r.n; i++)
+        poison += 0 * (r.factor.energy[i] + wide_abs2(at(factor_row(&r.factor, i), r.n)));
+    return poison == 0;
+}
+
+static planar current_weights(const tw_config *config, void *state) {
+    const rls r = take_rls(config, &(arena){state});
+    if (r.count->warmup.left)
+        return r.start_weights;
+    if (!r.count->solved)
+        factor_solve(&r.factor, r.n, r.w);
+    r.count->solved = true;
+    return r.w;
+}
+
+static void apply(const tw_config *config, void *state, const stretch *s) {
+    apply_weights(config, current_weights(config, state), s);
+}
+
+static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
+    export_weights(config, current_weights(config, state), weights);
+}
+
+/* What the filter knows of its inputs stays; only the solution moves. */
+static void write_weights(const tw_config *config, void *state, void *scratch,
+                          const real *weights) {
+    const rls r = take_rls(config, &(arena){state});
+    import_weights(config, r.w, weights);
+    copy(r.start_weights, r.w, r.n);
+    for (ptrdiff_t i = 0; i < r.n; i++) {
+        const planar row = factor_row(&r.factor, i);
+        put(row, r.n, dot(advanced(row, i), advanced(r.w, i), r.n - i));
+    }
+    r.count->solved = true;
+}
+
+static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
+    const rls r = take_rls(config, &(arena){state});
+    if (!archive->loading && !r.count->solved)
+        factor_solve(&r.factor, r.n, r.w);
+    r.count->solved = true;
+    exchange_planar(archive, "weights", r.w, r.n);
+    exchange_planar(archive, "start_weights", r.start_weights, r.n);
+    exchange_doubles(archive, "energy", r.factor.energy, r.n);
+    exchange_matrix(archive, "unit", r.factor.unit, r.n, r.n + 1, r.factor.pitch);
+    for (ptrdiff_t i = 0; i < r.n; i++) {
+        require(archive, "energy", r.factor.energy[i] >= 0);
+        for (ptrdiff_t j = 0; j <= i; j++)
+            require(archive, "unit",
+                    !abs2(sub(at(factor_row(&r.factor, i), j), from_real(i == j))));
+    }
+    exchange_windup(archive, &r.guard, r.n);
+    exchange_warmup(archive, &r.count->warmup, r.n);
+    exchange_count(archive, "phase", &r.count->phase, WINDUP_BLOCK - 1);
+    exchange_count(archive, "awake", &r.count->awake, 1);
+    exchange_count(archive, "holding", &r.count->holding, 1);
+}
+
+static const algorithm table = {
+    .parameters = "forgetting regularization windup_guard",
+    .needs = needs,
+    .start = start,
+    .learn = learn,
+    .apply = apply,
+    .read_weights = read_weights,
+    .write_weights = write_weights,
+    .exchange = exchange,
+};
+TW_EXPORT(rls, table);
