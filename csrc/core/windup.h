@@ -25,6 +25,7 @@ typedef struct {
     double *held;     /* 1 or 0 */
     double *block[2]; /* this block's sum of error * conj(entry), if held; the filter keeps it up */
     double *drift[2]; /* leaky sum of the blocks' signs */
+    double floor_share;
 } windup_guard;
 
 enum { WINDUP_ARRAYS = 5 + 2 * PLANES };
@@ -40,7 +41,8 @@ INLINE windup_guard take_windup_guard(arena *from, ptrdiff_t n) {
                           a + 3 * n,
                           a + 4 * n,
                           {block, block + IS_COMPLEX * n},
-                          {drift, drift + IS_COMPLEX * n}};
+                          {drift, drift + IS_COMPLEX * n},
+                          FLOOR_SHARE};
 }
 
 /* The samples between reviews: a power of two, over which an energy decays thirtyfold at most. */
@@ -68,9 +70,10 @@ static inline bool windup_hold(const windup_guard *g, double *restrict energy, p
                                double decay, double prior) {
     double *restrict fresh = g->fresh, *restrict reviewed = g->reviewed;
     double *restrict steady = g->steady, *restrict peak = g->peak, *restrict held = g->held;
+    const double share = g->floor_share;
     int64_t any = 0;
     for (ptrdiff_t i = 0; i < n; i++) {
-        const double known = peak[i], floor = FLOOR_SHARE * (known > 0 ? known : prior);
+        const double known = peak[i], floor = share * (known > 0 ? known : prior);
         const double lowest = MIN(floor, reviewed[i]), clipped = MIN(fresh[i], 16 * known);
         any |= energy[i] < lowest;
         held[i] = energy[i] < lowest ? 1.0 : 0.0;

@@ -32,6 +32,8 @@ INLINE rls take_rls(const tw_config *config, arena *memory) {
     r.count = take(memory, sizeof *r.count);
     r.factor = take_factor(memory, r.n, 1);
     r.guard = take_windup_guard(memory, r.n);
+    if (config->parameter[WINDUP_GUARD] < 1) /* the drop-ins ask for a lower floor */
+        r.guard.floor_share = config->parameter[WINDUP_GUARD];
     r.w = take_planar(memory, r.n);
     r.start_weights = take_planar(memory, r.n);
     return r;

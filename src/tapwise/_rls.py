@@ -86,12 +86,9 @@ class RLS(LeastSquaresFilter):
         which nothing is known yet are infinite.
         """
         state, n = self._state(), self._size
-        inverse = np.linalg.inv(self._unit_factor(state)[..., :n])[:, self._kernel_order]
-        energy = state["energy"][:, np.newaxis]
-        known = np.divide(inverse, energy, out=np.zeros_like(inverse), where=energy > 0)
-        matrix = known @ _adjoint(inverse)
-        unknown = abs(inverse) * (energy == 0)
-        matrix[unknown @ _adjoint(unknown) > 0] = np.inf
+        matrix = inverse_of_factor(
+            self._unit_factor(state)[..., :n], state["energy"], self._kernel_order
+        )
         return frozen(matrix if self.channels else matrix[0], self.dtype)
 
     @P.setter
@@ -102,17 +99,9 @@ class RLS(LeastSquaresFilter):
             raise ValueError(f"P must have shape {(n, n)}, not {array.shape}")
         state = self._state()
         unit = self._unit_factor(state)
-        # With the order reversed, Cholesky gives P = V V^H for an upper triangle V.
-        order = np.argsort(self._kernel_order)[::-1]
-        matrix = convert(array, unit.dtype)[..., order[:, np.newaxis], order]
-        try:
-            lower = np.linalg.cholesky(np.asarray_chkfinite(matrix + _adjoint(matrix)) / 2)
-        except (ValueError, np.linalg.LinAlgError):
-            raise ValueError("P must be finite and positive definite") from None
-        upper = lower[..., ::-1, ::-1]
-        roots = np.diagonal(upper, axis1=-2, axis2=-1).real
-        unit[..., :n] = np.triu(np.linalg.inv(upper / roots[..., np.newaxis, :]), 1) + np.eye(n)
-        state["energy"][:] = roots**-2.0
+        unit[..., :n], state["energy"][:] = factor_of_inverse(
+            convert(array, unit.dtype), self._kernel_order
+        )
         state["guard"][:] = 0
         self._set_state(state)
         self.weights = weights
@@ -125,6 +114,36 @@ class RLS(LeastSquaresFilter):
     def _unit_factor(self, state: dict[str, NDArray[np.float64]]) -> NDArray[Any]:
         wide = np.promote_types(self.dtype, np.float64)
         return state["unit"].view(wide).reshape(-1, self._size, self._size + 1)
+
+
+def inverse_of_factor(
+    unit: NDArray[Any], energy: NDArray[Any], order: NDArray[np.intp]
+) -> NDArray[Any]:
+    """P, from the kernel's factor; it keeps weight i at `order[i]`."""
+    inverse = np.linalg.inv(unit)[..., order, :]
+    energy = energy[..., np.newaxis, :]
+    known = np.divide(inverse, energy, out=np.zeros_like(inverse), where=energy > 0)
+    matrix = known @ _adjoint(inverse)
+    unknown = abs(inverse) * (energy == 0)
+    matrix[unknown @ _adjoint(unknown) > 0] = np.inf
+    return matrix
+
+
+def factor_of_inverse(
+    P: NDArray[Any], order: NDArray[np.intp]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The unit triangle and the energies that `inverse_of_factor` turns into P."""
+    # With the order reversed, Cholesky gives P = V V^H for an upper triangle V.
+    backwards = np.argsort(order)[::-1]
+    matrix = P[..., backwards[:, np.newaxis], backwards]
+    try:
+        lower = np.linalg.cholesky(np.asarray_chkfinite(matrix + _adjoint(matrix)) / 2)
+    except (ValueError, np.linalg.LinAlgError):
+        raise ValueError("P must be finite and positive definite") from None
+    upper = lower[..., ::-1, ::-1]
+    roots = np.diagonal(upper, axis1=-2, axis2=-1).real
+    unit = np.triu(np.linalg.inv(upper / roots[..., np.newaxis, :]), 1) + np.eye(len(order))
+    return unit, roots**-2.0
 
 
 def _adjoint(matrices: NDArray[Any]) -> NDArray[Any]:
