@@ -19,6 +19,11 @@
 /* An energy below this is silence: dividing by it could overflow. */
 #define SILENT_ENERGY ((real)(REAL_BYTES == 4 ? 1e-30 : 1e-280))
 
+/* numerator / (eps + energy), or zero in silence. */
+INLINE real normalised(real numerator, real eps, real energy) {
+    return eps + energy > SILENT_ENERGY ? numerator / (eps + energy) : 0;
+}
+
 typedef struct {
     double level;
     double peak, dd, dy, yy;       /* over this period: largest energy; sums of d and y products */

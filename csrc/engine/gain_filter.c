@@ -62,7 +62,7 @@ bool gain_learn(const gain_rule *rule, const tw_config *config, void *state, con
         l.decay[i + 1] =
             l.decay[i] * (real)(1 - config->parameter[STEP] * config->parameter[LEAKAGE]);
 
-    const bool guarded = rule->normalised && isnan(config->parameter[EPS]);
+    const bool guarded = l.context.guarded = rule->normalised && isnan(config->parameter[EPS]);
     const ptrdiff_t done = guarded ? learn_guarded(&l) : learn_run(&l, 0, s->count);
     if (s->screened)
         *s->screened = done;

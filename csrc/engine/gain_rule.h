@@ -17,6 +17,7 @@ enum { STEP, LEAKAGE, EPS, RULE_PARAMETERS = 8, RULE_MEMORY = 4 };
 typedef struct {
     real parameter[RULE_PARAMETERS]; /* EPS holds the value in force, never NaN */
     real memory[RULE_MEMORY];        /* the rule's own, saved with the filter; zero at the start */
+    bool guarded;                    /* EPS is level.h's */
     real ceiling, peak;              /* see level.h */
     scalar overlap;                  /* of the block's first sample */
 } rule_context;
@@ -26,11 +27,6 @@ typedef struct {
     real energy;    /* u . conj(u) */
     scalar overlap; /* u . conj(the last u learned from), if the rule `uses_overlap` */
 } sample;
-
-/* numerator / (eps + energy), or zero in silence. */
-INLINE real normalised(real numerator, real eps, real energy) {
-    return eps + energy > SILENT_ENERGY ? numerator / (eps + energy) : 0;
-}
 
 enum { BLOCK_BITS = 3, BLOCK = 1 << BLOCK_BITS, LAG_PITCH = MAX(BLOCK, LANES) };
 

@@ -29,6 +29,14 @@ def peak_energy(x: NDArray[Any], taps: int) -> float:
     return peak
 
 
+def overshoot_free_step(f: Any, x: NDArray[Any]) -> float | None:
+    """The step at which no LMS update of the leaky filter `f` overshoots on `x`."""
+    # A short call sees only part of each regressor.
+    taps = f.taps or 1
+    energy = peak_energy(x, taps) * max(taps / len(x), 1) + np.max(f.leakage)
+    return 1 / energy if 0 < energy < np.inf else None
+
+
 class LMS(Filter):
     """Least mean squares: ``w += step * e * conj(x)``.
 
@@ -65,10 +73,7 @@ class LMS(Filter):
         super().__init__(taps, step=step, leakage=leakage, **shared)
 
     def _safe_step(self, x: NDArray[Any]) -> float | None:
-        # At this step no update overshoots. A short call sees only part of each regressor.
-        taps = self.taps or 1
-        energy = peak_energy(x, taps) * max(taps / len(x), 1) + np.max(self.leakage)
-        return 1 / energy if 0 < energy < np.inf else None
+        return overshoot_free_step(self, x)
 
 
 class NLMS(Filter):
