@@ -17,6 +17,8 @@ units = {
   'filters/krlst.c': reals,
   'filters/qklms.c': reals,
   'core/fft.c': every,
+  'filters/echo.c': every,
+  'filters/frequency_lms.c': every,
 }
 
 # Compiled likewise, but called by the files above and not by the bindings.

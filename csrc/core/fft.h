@@ -2,7 +2,7 @@
  *
  * A transform has `bins` complex points; fft_bins() rounds up to a number that works. Signals and
  * spectra alike are 2 * bins reals with no gap. A spectrum is its real plane, then its imaginary
- * pitch, and so is a complex signal; a real signal is 2 * bins samples in order.
+ * plane, and so is a complex signal; a real signal is 2 * bins samples in order.
  *
  *   complex   X[k] = sum x[t] exp(-2 pi i t k / bins)                    t < bins
  *   real      X[k] = sum x[t] exp(-2 pi i t (2 k - 1/2) / (2 bins))      t < 2 bins
@@ -24,6 +24,8 @@
 #define TW_FFT_H
 
 #include "simd.h"
+
+#define FFT_TURN 6.283185307179586476925
 
 /* Two radix-4 passes come first, so that all later ones move whole vectors of up to 16 lanes. */
 enum { FFT_GRAIN = 16, FFT_MIN_BINS = 4 * FFT_GRAIN };
@@ -59,7 +61,7 @@ static inline int fft_radix(ptrdiff_t length) {
 }
 
 static inline void fft_root(real *re, real *im, ptrdiff_t power, ptrdiff_t order) {
-    double angle = -6.283185307179586476925 * (double)power / (double)order;
+    double angle = -FFT_TURN * (double)power / (double)order;
     *re = (real)cos(angle);
     *im = (real)sin(angle);
 }

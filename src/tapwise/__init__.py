@@ -6,7 +6,9 @@ import importlib
 from typing import Any
 
 from tapwise._config import __version__, show_config
+from tapwise._delay import estimate_delay
 from tapwise._filter import Filter
+from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
 from tapwise._lms import LMS, NLMS
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
 from tapwise._rls import RLS
@@ -18,10 +20,13 @@ __all__ = [
     "RLS",
     "DivergenceError",
     "DivergenceWarning",
+    "EchoCanceller",
     "Filter",
+    "FrequencyDomainLMS",
     "Result",
     "Trace",
     "__version__",
+    "estimate_delay",
     "load",
     "show_config",
 ]

@@ -1,4 +1,4 @@
-"""The kernels' FFT on its own, for tests. csrc/core/fft.h defines the transforms."""
+"""The kernels' FFT on its own. csrc/core/fft.h defines the transforms."""
 
 import numpy as np
 

@@ -1,0 +1,379 @@
+/* An echo canceller: a partitioned frequency-domain Kalman filter (Enzner and Vary's model) that
+ * finds its own process noise. Per block, with an uncertainty P for each section and bin:
+ *
+ *   S = sum P |X|^2 / 2 + near-end power      the error power to expect
+ *   U = E / S                                 within the block
+ *   W += P conj(X) U                          constrained to each partition's taps
+ *   P -= P^2 |X|^2 / (2 S)
+ *
+ * If that model holds, errors cannot be predicted, however loud the near end talks. So each block
+ * tests U against four signals, and acts on what it finds:
+ *
+ *   the output                 the volume has changed: scale W
+ *   the output's slope         the clocks drift: slide the taps, in a phase-locked loop
+ *   recent gradients times X   the path has changed: raise P everywhere
+ *   the same, weighted by W    its strong parts have changed: raise P there
+ *
+ * P starts at zero, and the third test discovers the echo, so no signal level is assumed. The
+ * output is used only while it has a record of making the microphone quieter. */
+#include "echo_clock.h"
+#include "echo_evidence.h"
+
+static tw_needs needs(const tw_config *config) {
+    arena state = {0}, scratch = {0};
+    const canceller c = lay_out(config, &state, &scratch);
+    return partitioned_needs(&c.f, state, scratch);
+}
+
+static void start(const tw_config *config, void *state) {
+    const canceller c = open_state(config, state, NULL);
+    const ptrdiff_t bins = c.f.bins;
+    fft_plan(c.f.plan, bins);
+    for (ptrdiff_t k = 0; k < bins; k++) {
+        const double turns = ((double)k - (IS_COMPLEX ? 0 : 0.25)) / (double)bins;
+        c.frequency[k] = (real)(FFT_TURN * (turns - round(turns)));
+    }
+    for (ptrdiff_t p = 0; p < c.f.partitions; p++)
+        c.decay[p] = (real)exp(-ROOM_DECAY * (double)p / (double)c.f.partitions);
+    const double pace = MIN((double)c.f.block / USUAL_BLOCK, PACE_CAP),
+                 path = pow(PATH_MEMORY, pace);
+    *c.memory = (memories){pace,
+                           pow(NEAR_MEMORY, pace),
+                           pow(GRADIENT_MEMORY, pace),
+                           pow(FAR_MEMORY, pace),
+                           {pow(VOLUME_MEMORY, pace), 0, path, path}};
+}
+
+/* The energy of the taps, noted per section too. */
+static double measure_strength(const canceller *c) {
+    const partitioned *f = &c->f;
+    double total = 0;
+    for (ptrdiff_t input = 0, section = 0; input < f->inputs; input++)
+        for (ptrdiff_t p = 0; p < f->partitions; p++)
+            total += c->strength[section++] = energy_of(
+                advanced(taps_of(f, f->filter, input), p * f->block), partition_length(f, p));
+    return total;
+}
+
+/* |W|^2, drawn towards its section's mean. */
+INLINE vec strong_shape(fft_vec w, real strength) {
+    return (real)(1 - STRONG_SPREAD) * bin_power(w) + (real)STRONG_SPREAD * strength;
+}
+
+/* Sums over the sections: the residual echo that P predicts, the same for the prior's shape, and
+ * the two path tests' signals. */
+static void survey_sections(const canceller *c, real per_strength) {
+    const partitioned own = c->f, *f = &own;
+    real *residual = c->residual, *reach = c->reach, *path = c->path, *strong_path = c->strong_path;
+    clear_reals(residual, f->bins);
+    clear_reals(reach, f->bins);
+    clear_reals(path, 2 * f->bins);
+    clear_reals(strong_path, 2 * f->bins);
+    for (ptrdiff_t input = 0, section = 0; input < f->inputs; input++)
+        for (ptrdiff_t p = 0; p < f->partitions; p++, section++) {
+            const real *xs = input_spectrum(f, input, p);
+            const real *ws = section_spectrum(f, f->filter, input, p);
+            const real *gradient = c->gradient + section * 2 * f->bins;
+            const real *uncertainty = c->uncertainty + section * f->bins;
+            const real decay = c->decay[p], strength = c->strength[section];
+            EACH_BIN(k, f) {
+                const fft_vec x = bin_at(f, xs, k), echo = fft_mul(x, bin_at(f, gradient, k));
+                const vec power = bin_power(x);
+                const vec shape = strong_shape(bin_at(f, ws, k), strength) * per_strength;
+                store(residual + k, load(residual + k) + load(uncertainty + k) * power);
+                store(reach + k, load(reach + k) + decay * power);
+                add_to_bin(f, path, k, fft_scale(echo, decay));
+                add_to_bin(f, strong_path, k, bin_scaled(echo, shape));
+            }
+        }
+}
+
+/* S. Whatever the error holds counts as the near end's, which keeps steps small in double talk. */
+static void expect_power(const canceller *c) {
+    const partitioned *f = &c->f;
+    const ptrdiff_t bins = f->bins;
+    real *restrict raw = f->product, *restrict smooth = c->error_power;
+    EACH_BIN(k, f)
+    store(raw + k, bin_power(bin_at(f, f->error, k)));
+    raw[bins] = raw[0];
+    /* A real spectrum's bins run up through every other frequency, and back down through the rest.
+     */
+    const real spread = (real)NEAR_SPREAD, own = 1 - 2 * spread;
+    smooth[0] = own * raw[0] + spread * (raw[1] + raw[IS_COMPLEX ? bins - 1 : 0]);
+    for (ptrdiff_t k = 1; k < bins; k++)
+        smooth[k] = own * raw[k] + spread * (IS_COMPLEX ? raw[k - 1] + raw[k + 1]
+                                                        : raw[bins - k] + raw[bins - k + 1]);
+    const real memory = (real)c->memory->near;
+    EACH_BIN(k, f) {
+        const vec near = memory * load(c->near_power + k) + (1 - memory) * load(smooth + k);
+        store(c->near_power + k, near);
+        store(c->power + k, (real)ECHO_WEIGHT * load(c->residual + k) + near);
+    }
+    const real least = (real)(POWER_FLOOR * mean_over_bins(f, c->power));
+    EACH_BIN(k, f)
+    store(c->power + k, load(c->power + k) + least);
+}
+
+/* Brings each block's gradient to one size, so that those from before a change do not dominate. */
+static real gradient_scale(const canceller *c) {
+    vec sum = splat(0);
+    EACH_BIN(k, &c->f) {
+        const vec far = vmax(load(c->reach + k), (real)c->memory->far * load(c->far_power + k));
+        store(c->far_power + k, far);
+        sum += far / load(c->power + k);
+    }
+    return sum_lanes(sum) > 0 ? 1 / MATH(sqrt)(sum_lanes(sum)) : 0;
+}
+
+static void update_sections(const canceller *c, verdict v) {
+    const partitioned own = c->f, *f = &own;
+    const real scale = gradient_scale(c), memory = (real)c->memory->gradient;
+    const real share = (real)(LEARNING * (double)f->now->learned / (double)f->block);
+    const real slip = (real)(SLIDE_WANDER * fabs(c->found->drift) * (double)f->block);
+    const vec ceiling = splat(v.ceiling);
+    real *learning = c->residual, *wander = c->reach;
+    EACH_BIN(k, f) {
+        vec treble = load(c->frequency + k) * (real)(2 / FFT_TURN);
+        UNROLLED (i, 3)
+            treble *= treble;
+        store(wander + k, v.where_strong + slip * treble); /* sliding is inexact near Nyquist */
+        store(learning + k, share / load(c->power + k));
+    }
+    for (ptrdiff_t input = 0, section = 0; input < f->inputs; input++)
+        for (ptrdiff_t p = 0; p < f->partitions; p++, section++) {
+            const real *xs = input_spectrum(f, input, p);
+            const real *ws = section_spectrum(f, f->filter, input, p);
+            real *recent = c->gradient + section * 2 * f->bins;
+            real *uncertainty = c->uncertainty + section * f->bins;
+            const real flat = v.everywhere * c->decay[p], mean = c->strength[section];
+            EACH_BIN(k, f) {
+                const fft_vec x = bin_at(f, xs, k);
+                const fft_vec gradient = fft_conj_mul(x, bin_at(f, f->solution, k));
+                const vec before = vmin(load(uncertainty + k), ceiling);
+                const vec learned = before * (before * bin_power(x) * load(learning + k));
+                const vec raised = flat + load(wander + k) * strong_shape(bin_at(f, ws, k), mean);
+                store(uncertainty + k, vmin(before - learned + raised, ceiling));
+                put_bin(f, f->product, k, bin_scaled(gradient, (real)STEP * before));
+                put_bin(
+                    f, recent, k,
+                    fft_add(fft_scale(bin_at(f, recent, k), memory), fft_scale(gradient, scale)));
+            }
+            change_taps(f, input, p, v.volume, f->product);
+        }
+}
+
+static void start_over(const canceller *c) {
+    const partitioned *f = &c->f;
+    clear_reals(f->filter, f->filter_reals);
+    clear_reals(c->uncertainty, f->sections * f->bins);
+    clear_reals(c->gradient, f->sections * 2 * f->bins);
+    clear_reals(c->near_power, f->bins);
+    clear_reals(c->far_power, f->bins);
+    findings *found = c->found;
+    memset(found->tests, 0, sizeof found->tests);
+    found->drift = found->slide = found->trust = 0;
+    found->trusted = false;
+}
+
+/* An error that is small beside the `echo` to expect does not count against the filter. */
+static void update_trust(const canceller *c, double mic, double error, double echo) {
+    findings *found = c->found;
+    const double slack = error > mic ? TRUST_FLOOR * echo : 0;
+    const double benefit = log((mic + slack + DBL_MIN) / (error + slack + DBL_MIN));
+    found->trust = clamp(found->trust + c->memory->pace * benefit, -DOUBT_LIMIT, TRUST_LIMIT);
+    found->trusted = found->trust > (found->trusted ? 0 : TRUST_NEEDED);
+}
+
+/* Half the energy of the last two blocks of every input. */
+static double far_energy(const partitioned *f) {
+    vec sum = splat(0);
+    for (ptrdiff_t input = 0; input < f->inputs; input++) {
+        const real *x = input_spectrum(f, input, 0);
+        EACH_BIN(k, f)
+        sum += bin_power(bin_at(f, x, k));
+    }
+    return sum_lanes(sum) / (2 * (double)f->bins);
+}
+
+/* Takes the microphone's DC offset out of the block's target and error, where it would pass for a
+ * loud near end. Returns the energy of the output. */
+static double remove_offset(const canceller *c) {
+    const partitioned *f = &c->f;
+    const double rate = OFFSET_RATE * c->memory->pace;
+    vec output = splat(0);
+    UNROLLED (part, PLANES) {
+        real *error = plane(time_signal(f), part) + f->block, *target = plane(f->desired, part);
+        double *offset = &c->found->offset[part];
+        vec sum = splat(0);
+        for (ptrdiff_t i = 0; i < f->block; i += LANES) {
+            const ptrdiff_t count = MIN(f->block - i, LANES);
+            const vec level = load_first(f->wanted + i, count) * (real)*offset;
+            const vec e = load_first(error + i, count), d = load_first(target + i, count);
+            store_first(error + i, e - level, count);
+            store_first(target + i, d - level, count);
+            output += (d - e) * (d - e);
+            sum += e - level;
+        }
+        /* Bounded by the usual error, so that one wild sample leaves no lasting mark. */
+        const double usual = sqrt(c->found->last_error / (double)f->block);
+        const double mean = sum_lanes(sum) / (double)f->block;
+        if (isfinite(mean))
+            *offset += rate * clamp(mean, -usual, usual);
+    }
+    return sum_lanes(output);
+}
+
+static void adapt(const canceller *c) {
+    const partitioned *f = &c->f;
+    findings *found = c->found;
+    if (energy_of(f->desired, f->block) == 0)
+        found->offset[0] = found->offset[1] = 0;
+    const double output = remove_offset(c);
+    const double far = far_energy(f), mic = energy_of(f->desired, f->block);
+    const double error = energy_of(advanced(time_signal(f), f->block), f->block);
+    const double strength = measure_strength(c);
+    if (!isfinite(far + mic + error + output))
+        return;
+    found->last_error = error;
+    block_spectrum(f, f->error);
+    found->far_peak = MAX(found->far_peak, far);
+    found->mic_peak = MAX(found->mic_peak, mic);
+
+    survey_sections(c, strength > REAL_MIN ? (real)(1 / strength) : 0);
+    const double recent_far = mean_over_bins(f, c->reach) / (double)f->partitions;
+    update_trust(c, mic, error + TRUST_MARGIN * output, strength * MAX(far, recent_far));
+    if (far > 4 * found->far_mark) {
+        found->far_mark = far;
+        found->trust = MAX(found->trust, 0);
+        if (!found->trusted && strength * far > 10 * found->mic_peak) {
+            start_over(c); /* it had fitted the near end to a faint far end */
+            return;
+        }
+    }
+    /* A muted microphone says nothing about the room. */
+    const double faintest = REAL_MIN / (POWER_FLOOR * POWER_FLOOR);
+    if (mic < faintest || error < faintest || found->far_peak < faintest)
+        return;
+
+    expect_power(c);
+    whiten_error(f, c->power, SOLVER_ROUNDS);
+    run_tests(c);
+    update_sections(c, judge(c, strength, output));
+    follow_clock(c);
+    transform_taps(f);
+    if (!reals_finite(f->filter, f->sections * 2 * f->bins))
+        start_over(c);
+}
+
+static real largest_power(planar a, ptrdiff_t count) {
+    vec largest = splat(0);
+    for (ptrdiff_t i = 0; i < count; i += LANES)
+        largest = vmax(largest, cv_abs2(cv_load_first(a, i, MIN(count - i, LANES))));
+    return max_lane(largest);
+}
+
+/* An echo far louder than all that the microphone ever heard is wrong, and cannot wait for the end
+ * of the block. Returns how many outputs come before the first such. */
+static ptrdiff_t plausible_outputs(findings *found, planar y, planar d, ptrdiff_t count) {
+    if (!found->in_use || found->mic_peak == 0 || largest_power(y, count) <= 4 * found->loudest) {
+        found->loudest = MAX(found->loudest, MIN(largest_power(d, count), REAL_MAX));
+        return count;
+    }
+    ptrdiff_t plausible = count;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        found->loudest = MAX(found->loudest, MIN(abs2(at(d, i)), REAL_MAX));
+        if (i < plausible && abs2(at(y, i)) > 4 * found->loudest) {
+            plausible = i;
+            found->trust = 0;
+            found->trusted = false;
+        }
+    }
+    return plausible;
+}
+
+static void run(const tw_config *config, void *state, const stretch *s, bool learning) {
+    const canceller c = open_state(config, state, s->scratch);
+    findings *found = c.found;
+    for (ptrdiff_t t = 0, count; t < s->count; t += count) {
+        const stretch rest = part_of(s, t, s->count - t);
+        count = filter_piece(&c.f, &rest, learning);
+        ptrdiff_t usable = count;
+        if (learning) {
+            found->in_use = found->trusted;
+            usable = plausible_outputs(found, rest.y, rest.d, count);
+        }
+        if (!found->in_use)
+            usable = 0;
+        clear(advanced(rest.y, usable), count - usable);
+        if (take_errors(&c.f, learning))
+            adapt(&c);
+        finish_piece(&c.f);
+    }
+    if (learning)
+        found->in_use = found->trusted;
+}
+
+static bool learn(const tw_config *config, void *state, const stretch *s) {
+    run(config, state, s, true);
+    return true;
+}
+
+static void apply(const tw_config *config, void *state, const stretch *s) {
+    run(config, state, s, false);
+}
+
+static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
+    const canceller c = open_state(config, state, scratch);
+    if (c.found->in_use)
+        read_taps(&c.f, taps_of(&c.f, filter_in_use(&c.f), 0), weights);
+    else
+        clear_reals(weights, PLANES * c.f.inputs * c.f.taps);
+}
+
+static void write_weights(const tw_config *config, void *state, void *scratch,
+                          const real *weights) {
+    const canceller c = open_state(config, state, scratch);
+    start_over(&c);
+    write_taps(&c.f, weights);
+    c.found->mic_peak = 0; /* the new weights have yet to be compared with the microphone */
+    c.found->in_use = c.found->trusted = measure_strength(&c) > 0;
+    c.found->trust = c.found->trusted ? TRUST_LIMIT : 0;
+}
+
+static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
+    const canceller c = open_state(config, state, scratch);
+    const ptrdiff_t bins = c.f.bins;
+    findings *found = c.found;
+    exchange_partitions(&c.f, archive);
+    exchange_reals(archive, "uncertainty", c.uncertainty, c.f.sections * bins);
+    exchange_reals(archive, "recent_gradient", c.gradient, c.f.sections * 2 * bins);
+    exchange_reals(archive, "near_power", c.near_power, bins);
+    exchange_reals(archive, "far_power", c.far_power, bins);
+    exchange_doubles(archive, "evidence", (double *)found->tests, 3 * TESTS);
+    exchange_doubles(archive, "drift", &found->drift, 1);
+    exchange_doubles(archive, "slide", &found->slide, 1);
+    exchange_doubles(archive, "far_peak", &found->far_peak, 1);
+    exchange_doubles(archive, "mic_peak", &found->mic_peak, 1);
+    exchange_doubles(archive, "far_mark", &found->far_mark, 1);
+    exchange_doubles(archive, "loudest", &found->loudest, 1);
+    exchange_doubles(archive, "offset", found->offset, PLANES);
+    exchange_doubles(archive, "last_error", &found->last_error, 1);
+    exchange_doubles(archive, "output_peak", &found->output_peak, 1);
+    exchange_doubles(archive, "trust", &found->trust, 1);
+    exchange_count(archive, "trusted", &found->trusted, 1);
+    exchange_count(archive, "in_use", &found->in_use, 1);
+}
+
+static const algorithm table = {
+    .parameters = "block",
+    .needs = needs,
+    .start = start,
+    .learn = learn,
+    .apply = apply,
+    .read_weights = read_weights,
+    .write_weights = write_weights,
+    .exchange = exchange,
+    .apply_moves_state = true,
+    .never_diverges = true,
+};
+TW_EXPORT(echo, table);

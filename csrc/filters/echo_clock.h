@@ -1,0 +1,47 @@
+/* Follows the drift between the loudspeaker's clock and the microphone's. */
+#ifndef TW_ECHO_CLOCK_H
+#define TW_ECHO_CLOCK_H
+
+#include "echo_state.h"
+
+/* Delays the taps by a fraction of a sample, with a windowed sinc. */
+static void slide_taps(const canceller *c, double delay) {
+    const partitioned *f = &c->f;
+    enum { POINTS = 2 * SLIDE_REACH + 1 };
+    real weights[POINTS];
+    double total = 0;
+    for (int j = 0; j < POINTS; j++) {
+        const double lag = j - SLIDE_REACH - delay;
+        total += weights[j] = (real)((j % 2 ? -1 : 1) * exp(-lag * lag / SLIDE_WIDTH) / lag);
+    }
+    for (int j = 0; j < POINTS; j++)
+        weights[j] /= (real)total;
+    for (ptrdiff_t input = 0; input < f->inputs; input++)
+        for (int part = 0; part < PLANES; part++) {
+            real *taps = plane(taps_of(f, f->filter, input), part), *slid = c->row;
+            for (ptrdiff_t i = 0, count = f->taps; i < count; i += LANES) {
+                vec sums[2] = {0};
+                UNROLLED (j, POINTS)
+                    sums[j % 2] += weights[j] * load(taps + i + SLIDE_REACH - j);
+                store(slid + i, sums[0] + sums[1]);
+            }
+            memcpy(taps, slid, f->taps * sizeof(real));
+        }
+}
+
+static void follow_clock(const canceller *c) {
+    findings *found = c->found;
+    const double pace = c->memory->pace;
+    const evidence e = found->tests[SLOPE];
+    const double lag = e.score / (e.information + SLOPE_PRIOR * pace);
+    found->drift += pace * (DRIFT_GAIN * lag / MAX(USUAL_BLOCK, (double)c->f.block / pace) -
+                            DRIFT_LEAK * found->drift);
+    found->drift = clamp(found->drift, -MAX_DRIFT, MAX_DRIFT);
+    found->slide += found->drift * (double)c->f.block + MIN(PHASE_GAIN * pace, 1) * lag;
+    if (fabs(found->slide) > MIN_SLIDE) {
+        slide_taps(c, clamp(found->slide, -0.9, 0.9));
+        found->slide = 0;
+    }
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* Tests of the echo canceller's errors for what its model has missed; see echo.c. */
+#ifndef TW_ECHO_EVIDENCE_H
+#define TW_ECHO_EVIDENCE_H
+
+#include "echo_state.h"
+
+/* The share of the bins that is independent: transforms may be longer than two blocks. */
+static double independent_share(const partitioned *f) {
+    return 2 * (double)f->block / (double)FFT_SAMPLES(f->bins);
+}
+
+static void gather_evidence(const canceller *c, int test, const real *signal) {
+    const partitioned *f = &c->f;
+    vec score = splat(0), variance = score, information = score;
+    EACH_BIN(k, f) {
+        const fft_vec z = bin_at(f, signal, k);
+        const vec term = bin_dot(bin_at(f, f->solution, k), z);
+        score += term;
+        variance += term * term;
+        information += bin_power(z) / load(c->power + k);
+    }
+    const double share = independent_share(f);
+    evidence fresh = {share * sum_lanes(score), share * sum_lanes(variance),
+                      share * sum_lanes(information) / 2};
+    if (!isfinite(fresh.variance + fresh.information))
+        fresh = (evidence){0};
+    if (test >= PATH && fresh.information > 0) /* their signals have no scale of their own */
+        fresh = (evidence){fresh.score / sqrt(fresh.information),
+                           fresh.variance / fresh.information, 1};
+    const double memory = c->memory->tests[test];
+    evidence *sums = &c->found->tests[test];
+    sums->score = memory * sums->score + fresh.score;
+    sums->variance = memory * memory * sums->variance + fresh.variance;
+    sums->information = memory * sums->information + fresh.information;
+}
+
+static void run_tests(const canceller *c) {
+    const partitioned *f = &c->f;
+    EACH_BIN(k, f) {
+        const fft_vec y = bin_scaled(bin_at(f, f->estimate, k), load(c->frequency + k));
+        put_bin(f, f->product, k, (fft_vec){y.im, -y.re});
+    }
+    const real *signals[TESTS] = {f->estimate, f->product, c->path, c->strong_path};
+    for (int test = 0; test < TESTS; test++)
+        gather_evidence(c, test, signals[test]);
+}
+
+/* By how many standard deviations the score passes the threshold. */
+static double surprise(evidence e, double threshold) {
+    return e.variance > 0 ? MAX(e.score / sqrt(e.variance) - threshold, 0) : 0;
+}
+
+/* In a pause the output is mostly the weights' own noise, which says nothing about the volume. */
+static double volume_change(const canceller *c, double output) {
+    const double peak = c->found->output_peak = MAX(output, c->memory->far * c->found->output_peak);
+    const double audible = output / (output + FAINT_OUTPUT * peak + DBL_MIN);
+    const evidence e = c->found->tests[VOLUME];
+    const double beyond_chance = MAX(fabs(e.score) - VOLUME_THRESHOLD * sqrt(e.variance), 0);
+    const double change = copysign(beyond_chance, e.score) / (e.information + VOLUME_PRIOR);
+    return clamp(MIN(VOLUME_GAIN * c->memory->pace, 1) * audible * change, -0.5, 0.5);
+}
+
+/* Multiples of the prior's shape: the uncertainty that there is, and how much more would account
+ * for the whole error. */
+typedef struct {
+    double present, missing;
+} shortfall;
+
+static shortfall measure_shortfall(const canceller *c) {
+    vec present = splat(0), missing = present, norm = present;
+    EACH_BIN(k, &c->f) {
+        const vec inverse = 1 / load(c->power + k), reach = load(c->reach + k) * inverse;
+        const vec excess = load(c->error_power + k) - (real)EXPLAINED * load(c->residual + k);
+        present += reach * (load(c->residual + k) * inverse);
+        missing += reach * (vmax(excess, splat(0)) * inverse);
+        norm += reach * reach;
+    }
+    const double total = sum_lanes(norm);
+    const shortfall fit = {sum_lanes(present) / total, 2 * sum_lanes(missing) / total};
+    return isfinite(fit.present + fit.missing) ? fit : (shortfall){0};
+}
+
+/* Double talk raises brief false alarms, so a filter that is doing well is unsettled only
+ * gradually, and the faster the greater the surprise. */
+static double rise(shortfall fit, double gain, double surprise, bool gradual) {
+    const double wanted = gain * MIN(surprise, 1) * fit.missing;
+    return gradual ? MIN(wanted, fit.present * GROWTH * expm1(GROWTH_CURVE * MIN(surprise, 50)))
+                   : wanted;
+}
+
+/* What the tests call for in this block. */
+typedef struct {
+    real volume;                   /* the factor on W */
+    real everywhere, where_strong; /* added to P: times the prior's shape, and times |W|^2 */
+    real ceiling;                  /* on P */
+} verdict;
+
+static verdict judge(const canceller *c, double strength, double output) {
+    findings *found = c->found;
+    const double pace = c->memory->pace;
+    const shortfall fit = measure_shortfall(c);
+    const double path = surprise(found->tests[PATH], PATH_THRESHOLD);
+    const double strong_path = surprise(found->tests[STRONG_PATH], STRONG_THRESHOLD);
+    const double hope = 1 + MIN(found->trust, 0) / DOUBT_LIMIT; /* there may be no echo at all */
+    const double everywhere = MAX(rise(fit, PATH_GAIN, path, found->trusted),
+                                  found->trusted ? 0 : COLD_GAIN * hope * fit.missing);
+    const double strong = rise(fit, STRONG_GAIN, strong_path, true) * (double)c->f.sections;
+    /* A false alarm while the far end is faint must not suggest a huge gain. Only firm evidence
+     * can show that it has become quieter for good. */
+    if (path > 1)
+        found->far_peak *= c->memory->tests[VOLUME];
+    return (verdict){
+        .volume = (real)(1 + volume_change(c, output)),
+        .everywhere = (real)(pace * everywhere),
+        .where_strong = (real)(pace * (WANDER + (strength > 0 ? MIN(strong / strength, 1e6) : 0))),
+        .ceiling = (real)MAX(found->mic_peak / found->far_peak, 4 * strength),
+    };
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* The echo canceller's constants and state; echo.c explains the method. */
+#ifndef TW_ECHO_STATE_H
+#define TW_ECHO_STATE_H
+
+#include "../engine/partitioned.h"
+
+enum { VOLUME, SLOPE, PATH, STRONG_PATH, TESTS };
+enum { SOLVER_ROUNDS = 4, SLIDE_REACH = 8 };
+
+/* Memories and rates are per block of this length, and are converted for others. The values were
+ * fitted on simulated calls, at block lengths from 96 to 480; tests/scenes.py makes others. */
+static const double USUAL_BLOCK = 256, PACE_CAP = 3;
+/* The Kalman filter. */
+static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.15, ECHO_WEIGHT = 0.8, POWER_FLOOR = 1e-5;
+static const double OFFSET_RATE = 0.03;
+static const double STEP = 1.05, LEARNING = 0.43, WANDER = 7e-7;
+/* The tests. Thresholds are in standard deviations. */
+static const double GRADIENT_MEMORY = 0.88, FAR_MEMORY = 0.98;
+static const double VOLUME_MEMORY = 0.45, VOLUME_THRESHOLD = 2.4, VOLUME_GAIN = 0.9;
+static const double VOLUME_PRIOR = 130, PATH_MEMORY = 0.83;
+static const double PATH_THRESHOLD = 3.8, PATH_GAIN = 0.2, COLD_GAIN = 0.04, ROOM_DECAY = 1;
+static const double STRONG_THRESHOLD = 3.2, STRONG_GAIN = 0.8, STRONG_SPREAD = 0.26;
+static const double EXPLAINED = 0.07, GROWTH = 0.4, GROWTH_CURVE = 0.35;
+/* The phase-locked loop. */
+static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.01, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
+static const double MAX_DRIFT = 1e-3, MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 1;
+/* Whether the output is used. */
+static const double TRUST_NEEDED = 2, TRUST_LIMIT = 8, TRUST_FLOOR = 0.01, TRUST_MARGIN = 0.3;
+static const double DOUBT_LIMIT = 8, FAINT_OUTPUT = 0.01;
+
+/* Fading sums over bins and blocks, of the whitened error against one signal. */
+typedef struct {
+    double score, variance, information;
+} evidence;
+
+typedef struct {
+    evidence tests[TESTS];
+    double drift, slide;       /* samples per sample; samples that the taps have yet to move */
+    double far_peak, mic_peak; /* block energies */
+    double far_mark;           /* the far end's energy when it last jumped */
+    double loudest;            /* the microphone's largest squared sample */
+    double offset[2];          /* the microphone's DC level, per plane */
+    double last_error;         /* the energy of the block before */
+    double output_peak;        /* a fading one */
+    double trust;              /* a bounded sum of log(microphone energy / error energy) */
+    ptrdiff_t trusted, in_use; /* `in_use` follows `trusted` while adaptation is on */
+} findings;
+
+/* The memories above for this block length, which is `pace` usual blocks. */
+typedef struct {
+    double pace, near, gradient, far, tests[TESTS];
+} memories;
+
+typedef struct {
+    partitioned f;
+    findings *found;
+    memories *memory;
+    real *frequency, *decay; /* radians per sample, per bin; the prior's shape, per partition */
+    real *uncertainty, *gradient; /* per section and bin */
+    real *near_power, *far_power; /* per bin */
+    /* Scratch. */
+    real *strength; /* mean |W|^2 per section */
+    real *residual, *reach, *error_power, *power, *path, *strong_path, *row;
+} canceller;
+
+static canceller lay_out(const tw_config *config, arena *state, arena *scratch) {
+    canceller c = {.f =
+                       lay_out_partitions(config, (ptrdiff_t)config->parameter[0], state, scratch)};
+    const ptrdiff_t bins = c.f.bins;
+    c.found = take(state, sizeof *c.found);
+    c.memory = take(state, sizeof *c.memory);
+    c.frequency = take_reals(state, bins);
+    c.decay = take_reals(state, c.f.partitions);
+    c.uncertainty = take_reals(state, c.f.sections * bins);
+    c.gradient = take_reals(state, c.f.sections * 2 * bins);
+    c.near_power = take_reals(state, bins);
+    c.far_power = take_reals(state, bins);
+    c.strength = take_reals(scratch, c.f.sections);
+    c.residual = take_reals(scratch, bins);
+    c.reach = take_reals(scratch, bins);
+    c.error_power = take_reals(scratch, bins);
+    c.power = take_reals(scratch, bins);
+    c.path = take_reals(scratch, 2 * bins);
+    c.strong_path = take_reals(scratch, 2 * bins);
+    c.row = take_reals(scratch, c.f.row);
+    return c;
+}
+
+static canceller open_state(const tw_config *config, void *state, void *scratch) {
+    return lay_out(config, &(arena){state, 0}, &(arena){scratch, 0});
+}
+
+static double clamp(double value, double low, double high) { return MIN(MAX(value, low), high); }
+
+#endif
