@@ -1,0 +1,84 @@
+"""Every example, code block and docstring example runs."""
+
+import contextlib
+import doctest
+import importlib
+import pkgutil
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import tapwise
+
+ROOT = Path(__file__).parents[1]
+CODE_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+def check_demo(names):
+    assert names["removed"] > 40
+
+
+def check_nlms_echo(names):
+    assert names["removed"] >= 15
+
+
+def check_santa_fe(names):
+    assert names["error_db"] == pytest.approx(27.30, abs=0.005)
+
+
+def check_foetal_ecg(names):
+    chest, abdomen, baby = (names[name][250:] for name in ("chest", "abdomen", "baby"))
+    mothers_beats = abs(chest[:, 0]) > 0.5 * abs(chest[:, 0]).max()
+    assert np.std(baby[mothers_beats]) < 0.25 * np.sqrt(np.mean(abdomen[mothers_beats] ** 2))
+    # What is left beats at a foetal rate.
+    peaks = baby**2 - np.mean(baby**2)
+    lags = np.arange(75, 200)
+    period = lags[np.argmax([peaks[lag:] @ peaks[:-lag] for lag in lags])]
+    assert 120 < 60 * 250 / period < 160
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_example(script, request, monkeypatch):
+    source = script.read_text(encoding="utf-8")
+    arguments = [str(request.getfixturevalue("data"))] if "sys.argv" in source else []
+    monkeypatch.setattr(sys, "argv", [str(script), *arguments])
+    names = runpy.run_path(str(script), run_name="__main__")
+    if check := globals().get(f"check_{script.stem}"):
+        check(names)
+    if script.stem != "demo":
+        assert np.ptp(plt.imread(f"{script.stem}.png")) > 0
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if CODE_BLOCK.search(page.read_text(encoding="utf-8"))],
+    ids=lambda path: path.stem,
+)
+def test_code_blocks(page):
+    names = {"__name__": "__main__"}
+    for block in CODE_BLOCK.findall(page.read_text(encoding="utf-8")):
+        exec(compile(block, page.name, "exec"), names)
+
+
+def test_docstrings():
+    attempted = 0
+    for found in pkgutil.walk_packages(tapwise.__path__, "tapwise."):
+        with contextlib.suppress(ImportError):  # padasip's `ann` only says that it is left out
+            if not found.name.endswith("__main__"):
+                results = doctest.testmod(importlib.import_module(found.name))
+                assert not results.failed, found.name
+                attempted += results.attempted
+    assert attempted
