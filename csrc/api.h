@@ -46,11 +46,13 @@ typedef struct tw_archive {
 typedef struct {
     const void *algorithm;
     const tw_config *configs; /* one per channel; parameters that set sizes are equal in all */
+    ptrdiff_t channels;
     char *states;
     /* Filled by `plan`: */
     tw_needs needs;
     size_t channel_bytes, scratch_bytes;
     ptrdiff_t stretch; /* samples that the scratch holds */
+    ptrdiff_t group;   /* threads must part the channels at multiples of this */
     bool never_diverges, apply_moves_state;
 } tw_filter;
 
@@ -64,7 +66,7 @@ typedef struct {
 typedef struct {
     ptrdiff_t first, count; /* `first` numbers the slice's first sample within its call */
     tw_array x, d, y, e;    /* d and e are absent when predicting */
-    bool keep_line;         /* leave the delay line as it was */
+    bool keep_line;         /* leave the delay line as it was; for at most a stretch */
     bool adapt;
     const bool *adapt_mask; /* optional, one per sample */
     tw_array trace;         /* optional: the whole call's rows, one per `every` samples */

@@ -22,7 +22,7 @@ units = {
 }
 
 # Compiled likewise, but called by the files above and not by the bindings.
-engines = ['core/transversal.c', 'engine/gain_filter.c']
+engines = ['core/transversal.c', 'engine/gain_filter.c', 'engine/gain_bank.c']
 
 isa_flags = {
   'baseline': ['-DVECTOR_BYTES=16'],

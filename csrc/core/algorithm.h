@@ -5,7 +5,7 @@
 
 #include "archive.h"
 #include "arena.h"
-#include "vector.h"
+#include "lanes.h"
 
 enum {
     STRETCH = 4096, /* the most samples that one call of `learn` or `apply` gets */
@@ -63,6 +63,12 @@ typedef struct tw_algorithm {
     bool never_diverges;
     /* Shortcuts that `learn` may offer; see `stretch`. */
     bool screens_rows, traces;
+    /* Optional: `learn` for several channels at once, errors included. Returns the set of those
+     * that it has done. It leaves out any whose input, target or state was not finite, in whatever
+     * state: the driver restores these and runs them one by one. */
+    uint64_t (*learn_bank)(const bank *);
+    /* With it: the scratch that it needs, or 0 if this many channels are quicker one by one. */
+    size_t (*bank_scratch)(const tw_config *, ptrdiff_t channels, bool shared_input);
 } algorithm;
 
 #endif

@@ -26,6 +26,14 @@
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 #endif
 
+/* A loop over the lanes in scalar code, kept rolled so that the compiler can vectorise it. */
+#if defined(__clang__)
+#define IN_LANES(l)                                                                                \
+    _Pragma("clang loop vectorize_width(LANES) unroll(disable)") for (int l = 0; l < LANES; l++)
+#else
+#define IN_LANES(l) _Pragma("GCC unroll 1") for (int l = 0; l < LANES; l++)
+#endif
+
 /* The linker's name for something that one file of this variant shares with another. */
 #define SHARED(name) PASTE(tw_##name, _, TW_VARIANT)
 /* The one symbol that a registered file exports. */

@@ -2,18 +2,9 @@
 #ifndef TW_STAGING_H
 #define TW_STAGING_H
 
-#include "../api.h"
-#include "vector.h"
+#include "lanes.h"
 
-#define ITEM_BYTES ((ptrdiff_t)(PLANES * sizeof(real)))
 #define MISSING ((scalar){NAN, NAN})
-
-INLINE char *element(const tw_array *a, ptrdiff_t t, ptrdiff_t channel) {
-    return a->data + t * a->time + channel * a->channel;
-}
-
-/* Zero where `a` is finite, NaN elsewhere. */
-INLINE vec poison_of(cvec a) { return IS_COMPLEX ? a.re * 0 + a.im * 0 : a.re * 0; }
 
 /* Copies `count` values, `stride` bytes apart. Returns whether all are finite. */
 INLINE bool gather(planar to, const char *from, ptrdiff_t stride, ptrdiff_t count) {

@@ -1,6 +1,5 @@
 /* The driver: feeds users' arrays to any algorithm, a clean stretch at a time. */
-#include "channel.h"
-#include "staging.h"
+#include "bank.h"
 
 /* Why a sample is not learned from. */
 enum { FROZEN = 1, NO_TARGET = 2, BLIND = 4 };
@@ -194,9 +193,8 @@ INLINE void run_channel(const job *j) {
     *j->channel.blind = blind;
 }
 
-static bool run(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff_t to,
-                void *scratch) {
-    const uint64_t mode = flush_denormals();
+static bool run_channels(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff_t to,
+                         void *scratch) {
     bool diverged = false;
     job j = {f, f->algorithm, .call = call, .work = take_workspace(f, &(arena){scratch})};
     for (j.index = from; j.index < to; j.index++) {
@@ -205,6 +203,21 @@ static bool run(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff
         run_channel(&j);
         diverged |= call->diverged_at[j.index] >= 0;
     }
+    return diverged;
+}
+
+NOINLINE bool run_many(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff_t to,
+                       void *scratch) {
+    arena memory = {scratch};
+    take_workspace(f, &memory);
+    const bank_job j = {f, run_channels, scratch, take_bank_workspace(f, &memory)};
+    return run_bank(&j, call, from, to);
+}
+
+static bool run(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff_t to,
+                void *scratch) {
+    const uint64_t mode = flush_denormals();
+    const bool diverged = (f->channels > 1 ? run_many : run_channels)(f, call, from, to, scratch);
     restore_float_mode(mode);
     return diverged;
 }
@@ -223,6 +236,9 @@ static void plan(tw_filter *f) {
     take_channel(f, &state);
     take_workspace(f, &scratch);
     f->channel_bytes = state.used;
+    f->group = lane_scratch(f, false) || lane_scratch(f, true) ? LANES : 1;
+    if (f->channels > 1)
+        take_bank_workspace(f, &scratch);
     f->scratch_bytes = scratch.used;
 }
 

@@ -46,9 +46,18 @@ typedef struct {
 /* Returns false, with nothing done, if an energy passes the ceiling. */
 typedef bool resolver(rule_context *, block *, real *products, const stretch *, ptrdiff_t t);
 
+/* A rule_context, a sample and its gain for each channel of a bank. */
+typedef struct {
+    _Alignas(TW_ALIGNMENT) real parameter[RULE_PARAMETERS][BANK];
+    real memory[RULE_MEMORY][BANK];
+    real error[PLANES][BANK], energy[BANK], overlap[PLANES][BANK], gain[PLANES][BANK];
+    bool guarded;
+} rule_bank;
+
 typedef struct {
     resolver *resolve[BLOCK_BITS + 1]; /* for blocks of 1, 2, 4 and 8 */
-    bool normalised;                   /* it has an `eps`, for which NaN means level.h's */
+    void (*resolve_bank)(rule_bank *, ptrdiff_t vectors);
+    bool normalised; /* it has an `eps`, for which NaN means level.h's */
     bool uses_overlap;
     int memory; /* how much of it the rule uses */
 } gain_rule;
@@ -90,12 +99,39 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
     return true;
 }
 
+/* The rule is scalar code; the compiler spreads this loop over the lanes. */
+INLINE void resolve_channels(scalar (*gain)(rule_context *, sample), const gain_rule *rule,
+                             rule_bank *b, ptrdiff_t vectors, bool guarded) {
+    for (ptrdiff_t first = 0; first < vectors * LANES; first += LANES)
+        IN_LANES (l) {
+            const ptrdiff_t c = first + l;
+            rule_context context = {.guarded = guarded};
+            UNROLLED (i, RULE_PARAMETERS)
+                context.parameter[i] = b->parameter[i][c];
+            UNROLLED (i, RULE_MEMORY)
+                context.memory[i] = b->memory[i][c];
+            const sample now = {{b->error[0][c], IS_COMPLEX ? b->error[IS_COMPLEX][c] : 0},
+                                b->energy[c],
+                                {b->overlap[0][c], IS_COMPLEX ? b->overlap[IS_COMPLEX][c] : 0}};
+            const scalar found = gain(&context, now);
+            b->gain[IS_COMPLEX][c] = found.im;
+            b->gain[0][c] = found.re;
+            UNROLLED (i, RULE_MEMORY)
+                if (i < rule->memory)
+                    b->memory[i][c] = context.memory[i];
+        }
+}
+
 #define gain_needs SHARED(gain_needs)
 #define gain_learn SHARED(gain_learn)
 #define gain_apply SHARED(gain_apply)
 #define gain_read_weights SHARED(gain_read_weights)
 #define gain_write_weights SHARED(gain_write_weights)
 #define gain_exchange SHARED(gain_exchange)
+#define gain_learn_bank SHARED(gain_learn_bank)
+#define gain_bank_scratch SHARED(gain_bank_scratch)
+uint64_t gain_learn_bank(const gain_rule *, const bank *);
+size_t gain_bank_scratch(const tw_config *, ptrdiff_t channels, bool shared_input);
 tw_needs gain_needs(const gain_rule *, const tw_config *);
 bool gain_learn(const gain_rule *, const tw_config *, void *state, const stretch *);
 void gain_apply(const tw_config *, void *state, const stretch *);
@@ -112,7 +148,16 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
 /* Exports the file's `gain` as an algorithm. The last arguments are gain_rule's traits. */
 #define GAIN_FILTER(name, parameter_names, ...)                                                    \
     static resolver resolve_1, resolve_2, resolve_4, resolve_8;                                    \
-    static const gain_rule rule = {{resolve_1, resolve_2, resolve_4, resolve_8}, __VA_ARGS__};     \
+    static void resolve_bank(rule_bank *, ptrdiff_t);                                              \
+    static const gain_rule rule = {                                                                \
+        {resolve_1, resolve_2, resolve_4, resolve_8}, resolve_bank, __VA_ARGS__};                  \
+    static void resolve_bank(rule_bank *b, ptrdiff_t vectors) {                                    \
+        if (rule.normalised && b->guarded)                                                         \
+            resolve_channels(gain, &rule, b, vectors, true);                                       \
+        else                                                                                       \
+            resolve_channels(gain, &rule, b, vectors, false);                                      \
+    }                                                                                              \
+    static uint64_t learn_bank(const bank *b) { return gain_learn_bank(&rule, b); }                \
     RESOLVER(1) RESOLVER(2) RESOLVER(4) RESOLVER(8) static tw_needs needs(const tw_config *c) {    \
         return gain_needs(&rule, c);                                                               \
     }                                                                                              \
@@ -133,7 +178,9 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
                                     .write_weights = write_weights,                                \
                                     .exchange = exchange,                                          \
                                     .screens_rows = true,                                          \
-                                    .traces = true};                                               \
+                                    .traces = true,                                                \
+                                    .learn_bank = learn_bank,                                      \
+                                    .bank_scratch = gain_bank_scratch};                            \
     TW_EXPORT(name, table)
 
 #endif

@@ -22,10 +22,11 @@ cdef extern from "api.h" nogil:
     ctypedef struct tw_filter:
         const void *algorithm
         const tw_config *configs
+        Py_ssize_t channels
         char *states
         tw_needs needs
         size_t channel_bytes, scratch_bytes
-        Py_ssize_t stretch
+        Py_ssize_t stretch, group
         bint never_diverges, apply_moves_state
 
     ctypedef struct tw_array:

@@ -104,7 +104,7 @@ cdef class Stream:
         cdef const tw_stream *driver = <const tw_stream *>find_table("stream", dtype.name)
         self.filter.algorithm = find_table(kernel, dtype.name)
         self.configs = <tw_config *>self.allocate(self.channel_count * sizeof(tw_config))
-        self.filter.configs = self.configs
+        self.filter.configs, self.filter.channels = self.configs, self.channel_count
         cdef Py_ssize_t c, length = taps or 1, width = inputs or 1
         for c in range(self.channel_count):
             self.configs[c].taps, self.configs[c].inputs = length, width
@@ -185,21 +185,23 @@ cdef class Stream:
 
     def _run_part(self, Py_ssize_t part, Py_ssize_t parts):
         cdef void *scratch = <void *><size_t>self.scratches[part]
+        cdef Py_ssize_t group = self.filter.group, groups = (self.channel_count - 1) // group + 1
         cdef bint diverged
         with nogil:
             diverged = self.driver.run(
-                &self.filter, self.shared_call, self.channel_count * part // parts,
-                self.channel_count * (part + 1) // parts, scratch,
+                &self.filter, self.shared_call, groups * part // parts * group,
+                min(groups * (part + 1) // parts * group, self.channel_count), scratch,
             )
         return diverged
 
     cdef int run_slice(self, const tw_call *call) except -1:
         """Returns whether a channel has diverged."""
         cdef double work = (self.filter.needs.work + SAMPLE_WORK) * self.channel_count * call.count
-        cdef Py_ssize_t parts = min(self._threads, self.channel_count)
+        cdef Py_ssize_t parts
         cdef bint diverged
         if work < WORK_WORTH_THE_GIL:
             return self.driver.run(&self.filter, call, 0, self.channel_count, self.scratch)
+        parts = min(self._threads, (self.channel_count - 1) // self.filter.group + 1)
         if parts == 1 or work < WORK_WORTH_THREADS:
             with nogil:
                 diverged = self.driver.run(&self.filter, call, 0, self.channel_count, self.scratch)
@@ -242,7 +244,8 @@ cdef class Stream:
         cdef size_t size = self.filter.channel_bytes * self.channel_count
         cdef bint sliced = not call.x.data, predicting = not call.e.data, diverged
         cdef bint backed_up = sliced or (
-            self.filter.apply_moves_state if predicting else not self.filter.never_diverges
+            self.filter.apply_moves_state or call.count > self.filter.stretch if predicting
+            else not self.filter.never_diverges
         )
         self.acquire()
         try:
