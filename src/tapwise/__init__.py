@@ -5,26 +5,39 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from tapwise._block_lms import BlockLMS
 from tapwise._config import __version__, show_config
 from tapwise._delay import estimate_delay
 from tapwise._filter import Filter
 from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
 from tapwise._lms import LMS, NLMS
+from tapwise._projection import IPNLMS, AffineProjection
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
 from tapwise._rls import RLS
+from tapwise._robust import GMCC, LMF, Llncosh, SignLMS
 from tapwise._saving import load
+from tapwise._self_tuning import GNGD, VariableStepLMS
 
 __all__ = [
+    "GMCC",
+    "GNGD",
+    "IPNLMS",
+    "LMF",
     "LMS",
     "NLMS",
     "RLS",
+    "AffineProjection",
+    "BlockLMS",
     "DivergenceError",
     "DivergenceWarning",
     "EchoCanceller",
     "Filter",
     "FrequencyDomainLMS",
+    "Llncosh",
     "Result",
+    "SignLMS",
     "Trace",
+    "VariableStepLMS",
     "__version__",
     "estimate_delay",
     "load",
@@ -32,7 +45,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import tapwise` stays quick and needs no extra.
-_SUBMODULES = ("dask", "dropin", "narx", "plot", "regression", "sklearn")
+_SUBMODULES = ("dask", "design", "dropin", "narx", "plot", "regression", "sklearn")
 
 
 def __getattr__(name: str) -> Any:

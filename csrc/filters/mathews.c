@@ -1,0 +1,13 @@
+/* LMS whose step descends the gradient of the squared error (Mathews and Xie 1993). With ' for the
+ * previous sample, the slope is Re(conj(e) * e' * (u . conj(u'))). */
+#include "../engine/gain_rule.h"
+#include "step_control.h"
+
+INLINE scalar gain(rule_context *c, sample s) {
+    const scalar effect = mul(packed_at(c->memory + LAST_ERROR, 0), s.overlap);
+    packed_put(c->memory + LAST_ERROR, 0, s.error);
+    const real slope = mul(conjugate(s.error), effect).re;
+    return scaled(s.error, move_step(c->parameter, c->memory, slope, s.energy));
+}
+
+GAIN_FILTER(mathews, STEP_PARAMETERS, .uses_overlap = true, .memory = STEP_MEMORY);
