@@ -42,8 +42,7 @@ INLINE void read_point(const dictionary *d, const tw_config *config, const stret
     const sample *x = (const sample *)s->x.re;
     for (ptrdiff_t k = 0; k < config->inputs; k++)
         for (ptrdiff_t i = 0; i < config->taps; i++)
-            d->point[k * config->taps + i] =
-                config->taps == 1 ? x[t * s->pitch + k] : x[k * s->pitch + t - i];
+            d->point[k * config->taps + i] = x[(t - i) * s->pitch + k];
 }
 
 INLINE void keep_point(const dictionary *d, ptrdiff_t j) {
@@ -92,9 +91,10 @@ static inline void evaluate_kernel(const dictionary *d) {
         store(kernel + j, keep(first_lanes(size - j), decaying_exp(load(kernel + j))));
 }
 
+/* Fields have room for the whole budget, since the channels of a bank share their shapes. */
 static inline void exchange_dictionary(tw_archive *archive, const dictionary *d, ptrdiff_t budget) {
     exchange_count(archive, "size", d->size, budget);
-    exchange_matrix(archive, "centres", planes(d->centres, 0), d->dimensions, *d->size, d->pitch);
+    exchange_matrix(archive, "centres", planes(d->centres, 0), d->dimensions, budget, d->pitch);
 }
 
 /* The coefficients of the centres in use, then zeros. */

@@ -7,7 +7,10 @@
  * A centre leaves by a reflection of these coordinates, which amplifies no rounding error. */
 #include "dictionary.h"
 
-enum { WIDTH, BUDGET, NOISE, FORGETTING, SIGNAL_VARIANCE, GIVE_VARIANCE };
+#include "../learning/api.h"
+
+/* ANSWER is no keyword: the binding sets it for the length of one prediction. */
+enum { WIDTH, BUDGET, NOISE, FORGETTING, SIGNAL_VARIANCE, ANSWER = TW_ANSWER_PARAMETER };
 
 #define LARGEST_ERROR 1e140 /* one beyond this would overflow its square, and is not learned */
 
@@ -204,25 +207,26 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
     return true;
 }
 
-/* The variance of the noise-free function at the input whose features are at hand. */
-static double function_variance(const krlst *f, const tw_config *config) {
+/* At the input whose features are at hand. */
+static double predictive_variance(const krlst *f, const tw_config *config) {
     const ptrdiff_t n = *f->d.size;
     double scale = config->parameter[SIGNAL_VARIANCE];
     if (isnan(scale))
         scale = f->evidence[1] > 0 ? f->evidence[0] / f->evidence[1] : 1;
     multiply(f->explained, n, n, f->pitch, f->features, f->gain);
     const double left = 1 - real_dot(f->features, f->gain, n);
-    return scale * MAX(left, 0);
+    const bool noisy = config->parameter[ANSWER] == TW_MEASUREMENT_VARIANCE;
+    return scale * (MAX(left, 0) + (noisy ? config->parameter[NOISE] : 0));
 }
 
 static void apply(const tw_config *config, void *state, const stretch *s) {
     const krlst f = open_state(config, state, s->scratch);
     const ptrdiff_t n = *f.d.size;
     sample *y = (sample *)s->y.re;
-    if (config->parameter[GIVE_VARIANCE] > 0) {
+    if (config->parameter[ANSWER] != TW_MEAN) {
         for (ptrdiff_t t = 0; t < s->count; t++) {
             find_features(&f, config, s, t);
-            y[t] = (sample)function_variance(&f, config);
+            y[t] = (sample)predictive_variance(&f, config);
         }
         return;
     }
@@ -258,7 +262,7 @@ static void write_weights(const tw_config *config, void *state, void *scratch,
 static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
     const krlst f = lay_out(config, state, scratch);
     exchange_dictionary(archive, &f.d, f.budget);
-    const ptrdiff_t n = *f.d.size;
+    const ptrdiff_t n = f.budget;
     exchange_matrix(archive, "whitening", planes(f.whitening, 0), n, n, f.pitch);
     exchange_matrix(archive, "explained", planes(f.explained, 0), n, n, f.pitch);
     exchange_reals(archive, "mean", f.mean, n);
@@ -267,7 +271,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
 }
 
 static const algorithm table = {
-    .parameters = "width budget noise forgetting signal_variance give_variance",
+    .parameters = "width budget noise forgetting signal_variance",
     .needs = needs,
     .learn = learn,
     .apply = apply,

@@ -92,7 +92,7 @@ static void write_weights(const tw_config *config, void *state, void *scratch,
 static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
     const qklms f = lay_out(config, state, scratch);
     exchange_dictionary(archive, &f.d, f.budget);
-    exchange_reals(archive, "coefficients", f.coefficients, *f.d.size);
+    exchange_reals(archive, "coefficients", f.coefficients, f.budget);
 }
 
 static const algorithm table = {

@@ -1,10 +1,14 @@
-/* What the bindings see of the online PCA and gradient descent kernels. */
+/* What the bindings see of the kernel RLS tracker, online PCA and gradient descent. */
 #ifndef TW_LEARNING_API_H
 #define TW_LEARNING_API_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* What the tracker's predictions give, and the place of that choice among its parameters. */
+enum { TW_MEAN, TW_FUNCTION_VARIANCE, TW_MEASUREMENT_VARIANCE };
+enum { TW_ANSWER_PARAMETER = 5 };
 
 typedef struct {
     double rows;    /* learned from */

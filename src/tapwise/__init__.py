@@ -10,6 +10,7 @@ from tapwise._config import __version__, show_config
 from tapwise._delay import estimate_delay
 from tapwise._filter import Filter
 from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
+from tapwise._kernel_filters import KRLST, QKLMS
 from tapwise._lms import LMS, NLMS
 from tapwise._projection import IPNLMS, AffineProjection
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
@@ -22,9 +23,11 @@ __all__ = [
     "GMCC",
     "GNGD",
     "IPNLMS",
+    "KRLST",
     "LMF",
     "LMS",
     "NLMS",
+    "QKLMS",
     "RLS",
     "AffineProjection",
     "BlockLMS",

@@ -1,12 +1,19 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from tapwise._stream import Stream
 
 _Floats = NDArray[np.float64]
 
+def predict_variance(tracker: Stream, x: NDArray[Any], include_noise: bool) -> NDArray[Any]: ...
 def track_subspace(rows: _Floats, forgetting: float, state: _Floats, rank: int) -> int: ...
 def shuffle(order: NDArray[np.int64], seed: int) -> None: ...
 def add_moments(x: _Floats, sums: _Floats, squares: _Floats) -> None: ...
 
+@disjoint_base
 class Descent:
     def __init__(
         self,

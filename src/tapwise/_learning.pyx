@@ -1,8 +1,9 @@
-"""Bindings of the online PCA and gradient descent kernels."""
+"""Bindings of the kernel RLS tracker's variance, online PCA and gradient descent."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
+from tapwise._stream cimport Stream
 from tapwise._tables cimport find_table
 
 
@@ -11,6 +12,8 @@ cdef extern from "api.h":
 
 
 cdef extern from "learning/api.h":
+    enum: TW_MEAN, TW_FUNCTION_VARIANCE, TW_MEASUREMENT_VARIANCE, TW_ANSWER_PARAMETER
+
     ctypedef struct tw_pca_totals:
         pass
 
@@ -58,6 +61,23 @@ cdef void *allocate(size_t size) except NULL:
 
 cdef void *aligned(void *memory) noexcept nogil:
     return <void *>((<uintptr_t>memory + TW_ALIGNMENT - 1) & -<uintptr_t>TW_ALIGNMENT)
+
+
+cdef void set_answer(Stream tracker, int answer) noexcept:
+    cdef Py_ssize_t c
+    for c in range(tracker.channel_count):
+        tracker.configs[c].parameter[<int>TW_ANSWER_PARAMETER] = answer
+
+
+def predict_variance(Stream tracker, x, bint include_noise):
+    """`x` must be clean, so that no other thread runs before the call holds the tracker."""
+    tracker.acquire()
+    tracker.busy = False
+    set_answer(tracker, TW_MEASUREMENT_VARIANCE if include_noise else TW_FUNCTION_VARIANCE)
+    try:
+        return tracker.run_arrays(x, None, False, 0)[0]
+    finally:
+        set_answer(tracker, TW_MEAN)
 
 
 def track_subspace(const double[:, ::1] rows, double forgetting, double[::1] state,

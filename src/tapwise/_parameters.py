@@ -116,6 +116,13 @@ class Number(Setting):
         return math.nan if value is None else value
 
 
+def real_number(value: Any, name: str, interval: str) -> float:
+    """Check a keyword of a class that is not a filter, as `Number` would."""
+    setting = Number(interval)
+    setting.name = name
+    return float(setting.check(value, None))
+
+
 def frozen(values: Any, dtype: Any) -> Any:
     """A read-only copy, so that a write that would be lost raises."""
     array = np.array(values, dtype)
