@@ -29,6 +29,7 @@ py.extension_module('_tables', 'src/tapwise/_tables.pyx',
   dependencies: binding, link_with: kernels, subdir: 'tapwise', install: true)
 
 bindings = [
+  'tapwise/regression/_factors.pyx',
   'tapwise/_stream.pyx',
   'tapwise/narx/_kernels.pyx',
   'tapwise/_learning.pyx',

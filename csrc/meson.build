@@ -7,6 +7,7 @@ every = reals + complexes
 # The registry. Each file is compiled once per dtype listed and per instruction set, and exports
 # one table under its own stem: TW_EXPORT(stem, table).
 units = {
+  'regression/regression.c': ['float64'],
   'core/stream.c': every,
   'filters/lms.c': every,
   'filters/nlms.c': every,

@@ -1,0 +1,269 @@
+"""Bindings of csrc/regression. Callers pass aligned float64 arrays of matching lengths."""
+
+cimport numpy as cnp
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from tapwise._tables cimport find_table
+
+cnp.import_array()
+
+
+cdef extern from "regression/api.h" nogil:
+    enum:
+        TW_ALIGNMENT
+        TW_FIELDS
+
+    ctypedef struct tw_shape:
+        Py_ssize_t regressors, targets, levels
+
+    ctypedef struct tw_column:
+        const char *first
+        Py_ssize_t stride
+
+    ctypedef struct tw_table:
+        tw_shape shape
+        Py_ssize_t rows
+        const tw_column *columns
+        tw_column weights
+        const int64_t *clock
+        double halvings
+
+    ctypedef struct tw_windows:
+        const int64_t *starts
+        const int64_t *ends
+        Py_ssize_t length, lag, shortest
+        const void *skipped
+
+    ctypedef struct tw_tree:
+        double *nodes
+        const int64_t *offsets
+        Py_ssize_t block, heights
+
+    ctypedef struct tw_report:
+        double *field[TW_FIELDS]
+        Py_ssize_t pitch
+        double min_rows
+        bint robust
+
+    ctypedef struct tw_regression:
+        Py_ssize_t summary_size(tw_shape)
+        size_t scratch_bytes(tw_shape, Py_ssize_t)
+        void add_rows(const tw_table *, Py_ssize_t, Py_ssize_t, double *, void *) nogil
+        void merge(tw_shape, double *, double, const double *, void *) nogil
+        Py_ssize_t drop_ones(tw_shape, const double *, const double *, double *, double *, void *)
+        void solve(const tw_table *, const double *, const tw_report *, void *) nogil
+        void grow_tree(const tw_table *, const tw_tree *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                       void *) nogil
+        void fit_windows(const tw_table *, const tw_windows *, const tw_tree *, Py_ssize_t,
+                         Py_ssize_t, const tw_report *, void *) nogil
+
+
+cdef const tw_regression *kernels = <const tw_regression *>find_table("regression", "float64")
+cdef double one = 1
+
+FIELDS = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts", "forecasts")
+
+
+cdef void *data(cnp.ndarray array):
+    return NULL if array is None else cnp.PyArray_DATA(array)
+
+
+cdef tw_column column(cnp.ndarray array, Py_ssize_t j):
+    """Column j of a matrix, a vector itself, or for None a column of ones."""
+    if array is None:
+        return tw_column(<const char *>&one, 0)
+    cdef Py_ssize_t offset = j * cnp.PyArray_STRIDE(array, 1) if array.ndim == 2 else 0
+    return tw_column(<const char *>data(array) + offset, cnp.PyArray_STRIDE(array, 0))
+
+
+cdef class Memory:
+    cdef void *block
+    cdef void *aligned
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.block)
+
+
+cdef Memory allocate(size_t size):
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.block = PyMem_RawMalloc(size + TW_ALIGNMENT)
+    if memory.block == NULL:
+        raise MemoryError(f"the regression needs {size:,} bytes of scratch space")
+    memory.aligned = <char *>memory.block + (-<uintptr_t>memory.block) % TW_ALIGNMENT
+    return memory
+
+
+cdef Memory scratch_for(tw_shape shape, Py_ssize_t block=0):
+    return allocate(kernels.scratch_bytes(shape, block))
+
+
+cdef cnp.ndarray zeros(cnp.npy_intp count):
+    return cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
+
+
+cdef class Report:
+    """Arrays for what is wanted of `fits` fits: (targets or 1, entries, fits) for each field."""
+
+    cdef tw_report report
+    cdef readonly dict fields
+
+    def __init__(self, Table table not None, names, Py_ssize_t fits, double min_rows=0,
+                 bint robust=False):
+        cdef Py_ssize_t k = table.regressors, m = table.targets, place
+        cdef Py_ssize_t[TW_FIELDS] owners = [m, m if robust else 1, m if robust else 1, 1, m, 1, m]
+        cdef Py_ssize_t[TW_FIELDS] entries = [k, k, k * k, k, 3, 3, 3]
+        cdef cnp.npy_intp[3] shape
+        self.report.pitch, self.report.min_rows, self.report.robust = fits, min_rows, robust
+        self.fields = {}
+        for name in names:
+            place = FIELDS.index(name)
+            shape = [owners[place], entries[place], fits]
+            self.fields[name] = array = cnp.PyArray_EMPTY(3, shape, cnp.NPY_DOUBLE, 0)
+            self.report.field[place] = <double *>data(array)
+
+
+cdef class Spans:
+    """The rows of each window: see tw_windows."""
+
+    cdef tw_windows windows
+    cdef tuple arrays
+
+    def __init__(self, starts, ends, Py_ssize_t length, Py_ssize_t lag, Py_ssize_t shortest,
+                 skipped):
+        self.arrays = (starts, ends, skipped)
+        self.windows = tw_windows(<int64_t *>data(starts), <int64_t *>data(ends), length, lag,
+                                  shortest, data(skipped))
+
+
+cdef class Tree:
+    """Room for the summaries of aligned runs of rows: see tw_tree."""
+
+    cdef tw_tree tree
+    cdef int64_t[64] offsets
+    cdef object nodes
+
+    def __init__(self, Table table not None, Py_ssize_t block, Py_ssize_t heights):
+        cdef Py_ssize_t count = 0, height
+        for height in range(heights):
+            self.offsets[height] = count
+            count += table.rows // block >> height
+        self.nodes = zeros(count * kernels.summary_size(table.table.shape))
+        self.tree = tw_tree(<double *>data(self.nodes), &self.offsets[0], block, heights)
+
+
+cdef class Table:
+    """Chosen columns of `x` and `y`, not copied. Regressor -1 is a column of ones."""
+
+    cdef tw_table table
+    cdef Memory columns
+    cdef tuple arrays
+    cdef readonly Py_ssize_t rows, regressors, targets
+
+    def __init__(self, cnp.ndarray x not None, regressors, cnp.ndarray y not None, targets,
+                 Py_ssize_t levels, cnp.ndarray weights=None, double halvings=0,
+                 cnp.ndarray clock=None):
+        self.arrays = (x, y, weights, clock)
+        self.rows, self.regressors, self.targets = len(x), len(regressors), len(targets)
+        self.columns = allocate((self.regressors + self.targets) * sizeof(tw_column))
+        cdef tw_column *columns = <tw_column *>self.columns.aligned
+        cdef Py_ssize_t i, j
+        for i, j in enumerate(regressors):
+            columns[i] = column(x if j >= 0 else None, j)
+        for i, j in enumerate(targets):
+            columns[self.regressors + i] = column(y, j)
+        self.table = tw_table(tw_shape(self.regressors, self.targets, levels), self.rows, columns,
+                              column(weights, 0), <int64_t *>data(clock), halvings)
+
+    def summarize(self, Py_ssize_t first, Py_ssize_t end, cnp.ndarray earlier=None):
+        """The summary of those rows, after the rows of `earlier`."""
+        cdef tw_shape shape = self.table.shape
+        summary = zeros(kernels.summary_size(shape)) if earlier is None else earlier.copy()
+        cdef double *to = <double *>data(summary)
+        cdef Memory scratch = scratch_for(shape)
+        with nogil:
+            kernels.add_rows(&self.table, first, end, to, scratch.aligned)
+        return summary
+
+    def solve(self, cnp.ndarray summary not None, Report report not None):
+        cdef const double *source = <double *>data(summary)
+        cdef Memory scratch = scratch_for(self.table.shape)
+        with nogil:
+            kernels.solve(&self.table, source, &report.report, scratch.aligned)
+        return report.fields
+
+    def grow(self, Tree tree not None, Py_ssize_t height, Py_ssize_t first, Py_ssize_t end):
+        cdef Memory scratch = scratch_for(self.table.shape)
+        with nogil:
+            kernels.grow_tree(&self.table, &tree.tree, height, first, end, scratch.aligned)
+
+    def fit_windows(self, Spans spans not None, Tree tree not None, Report report not None,
+                    Py_ssize_t first, Py_ssize_t end):
+        cdef Memory scratch = scratch_for(self.table.shape, tree.tree.block)
+        with nogil:
+            kernels.fit_windows(&self.table, &spans.windows, &tree.tree, first, end,
+                                &report.report, scratch.aligned)
+
+
+def merge(sizes, cnp.ndarray earlier not None, double share, cnp.ndarray later not None):
+    """The summary of `earlier`'s rows, their weights times `share`, and `later`'s."""
+    cdef tw_shape shape = tw_shape(sizes[0], sizes[1], sizes[2])
+    summary = earlier.copy()
+    cdef double *to = <double *>data(summary)
+    cdef const double *source = <double *>data(later)
+    cdef Memory scratch = scratch_for(shape)
+    with nogil:
+        kernels.merge(shape, to, share, source, scratch.aligned)
+    return summary
+
+
+def drop_ones(Py_ssize_t regressors, Py_ssize_t targets, cnp.ndarray summary not None,
+              cnp.ndarray ridge):
+    """From a summary of [1, X, Y]: that of [X, Y], and X's constant column (or -1) and value."""
+    cdef tw_shape shape = tw_shape(regressors + 1, targets, 1)
+    cdef Memory scratch = scratch_for(shape)
+    cdef double value = 1
+    result = zeros(kernels.summary_size(tw_shape(regressors, targets, 0)))
+    place = kernels.drop_ones(shape, <double *>data(summary), <double *>data(ridge),
+                              <double *>data(result), &value, scratch.aligned)
+    return result, place, value
+
+
+def time_starts(const int64_t[::1] clock, const int64_t[::1] floors, uint64_t ticks,
+                int64_t[::1] starts):
+    """For each row i, the first row from floors[i] that is less than `ticks` older."""
+    cdef Py_ssize_t i, start = 0
+    with nogil:
+        for i in range(clock.shape[0]):
+            start = max(start, floors[i])
+            while start < i and <uint64_t>clock[i] - <uint64_t>clock[start] >= ticks:
+                start += 1
+            starts[i] = start
+
+
+def ranges(cnp.ndarray x not None, Py_ssize_t rows):
+    """Each column's least and greatest finite value in the first rows; NaN if it has none."""
+    cdef list lows = [], highs = []
+    cdef Py_ssize_t i, j
+    cdef tw_column source
+    cdef double value, low, high
+    for j in range(x.shape[1]):
+        source, low, high = column(x, j), INFINITY, -INFINITY
+        for i in range(min(rows, x.shape[0])):
+            value = (<const double *>(source.first + i * source.stride))[0]
+            if (value < low or value > high) and isfinite(value):
+                low, high = min(low, value), max(high, value)
+        lows.append(low if low <= high else NAN)
+        highs.append(high if low <= high else NAN)
+    return lows, highs
+
+
+def all_finite(cnp.ndarray values not None):
+    """For a small contiguous array, at a tenth of NumPy's overhead."""
+    cdef const double *value = <double *>data(values)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(values)):
+        if not isfinite(value[i]):
+            return False
+    return True

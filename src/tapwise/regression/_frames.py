@@ -1,0 +1,165 @@
+"""From NumPy, pandas and Polars inputs to arrays, with their names and index kept aside."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tapwise._samples import as_numbers, convert
+
+MAX_REGRESSORS = 1000
+
+
+class Columns(NamedTuple):
+    """One input. `values` has any numeric dtype, and may be the user's own memory."""
+
+    values: np.ndarray
+    names: list[Any] | None = None
+    index: Any = None
+    library: str = "numpy"
+
+
+def library_of(value: Any) -> str:
+    for name in ("pandas", "polars"):
+        module = sys.modules.get(name)
+        if module and isinstance(value, (module.Series, module.DataFrame)):
+            return name
+    return "numpy"
+
+
+def index_of(value: Any) -> Any:
+    return value.index if library_of(value) == "pandas" else None
+
+
+def read(value: Any, name: str) -> Columns:
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return Columns(value)
+    library = library_of(value)
+    if library == "numpy":
+        return Columns(as_numbers(value, name))
+    if library == "pandas":
+        names = list(value.columns) if value.ndim == 2 else [value.name]
+        values, index = _from_pandas(value, name), value.index
+    else:
+        names = value.columns if len(value.shape) == 2 else [value.name or None]
+        values, index = _from_polars(value, name), None
+    return Columns(values, None if names == [None] else names, index, library)
+
+
+def _from_pandas(value: Any, name: str) -> np.ndarray:
+    dtypes = list(value.dtypes) if value.ndim == 2 else [value.dtype]
+    if all(dtype.kind in "biuf" for dtype in dtypes):
+        plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        return value.to_numpy(float) if plain else value.to_numpy(float, na_value=np.nan)
+    if value.ndim == 2:
+        return np.column_stack(
+            [_from_pandas(column, f"column {label!r} of {name}") for label, column in value.items()]
+        )
+    if value.dtype != object:
+        raise TypeError(f"{name} must hold real numbers, not {value.dtype}")
+    return as_numbers(value.to_numpy(), name)
+
+
+def _from_polars(value: Any, name: str) -> np.ndarray:
+    import polars as pl
+
+    frame = isinstance(value, pl.DataFrame)
+    dtypes = value.dtypes if frame else [value.dtype]
+    for place, dtype in enumerate(dtypes):
+        if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+            culprit = f"column {value.columns[place]!r} of {name}" if frame else name
+            raise TypeError(f"{culprit} must hold real numbers, not {dtype}")
+    if any(dtype != pl.Float64 for dtype in dtypes):
+        value = value.cast(pl.Float64)
+    return value.to_numpy()
+
+
+def as_matrix(columns: Columns, name: str) -> Columns:
+    """With a vector as one column."""
+    values = columns.values
+    if values.ndim == 1:
+        return Columns(values[:, None], *columns[1:])
+    if values.ndim != 2 or not values.shape[1]:
+        raise ValueError(f"{name} must have shape (rows,) or (rows, columns), not {values.shape}")
+    return columns
+
+
+def common_index(rows: int, inputs: dict[str, tuple[int, Any]]) -> Any:
+    """The pandas index, if any, of inputs given as (length, index); they must all agree."""
+    first, owner, shared = next(iter(inputs)), None, None
+    for name, (length, index) in inputs.items():
+        if length != rows:
+            raise ValueError(f"{first} has {rows} rows and {name} has {length}; they must match")
+        if index is None or index is shared:
+            continue
+        if shared is None:
+            owner, shared = name, index
+        elif not shared.equals(index):
+            raise ValueError(
+                f"the indexes of {owner} and {name} differ; align them first, "
+                "or pass arrays to pair the rows by position"
+            )
+    return shared
+
+
+def read_weights(weights: Any) -> Columns:
+    columns = read(weights, "weights")
+    values = convert(columns.values, np.float64)
+    if values.shape[1:] not in ((), (1,)):
+        raise ValueError(f"weights must have one number per row, not shape {values.shape}")
+    if (values < 0).any():
+        raise ValueError(f"weights must not be negative, but one is {np.nanmin(values)}")
+    return Columns(values.reshape(-1), None, columns.index)
+
+
+def check_width(regressors: int, name: str) -> None:
+    if regressors > MAX_REGRESSORS:
+        raise ValueError(
+            f"{name} has {regressors:,} columns, and the limit is {MAX_REGRESSORS:,}; "
+            "observations go in rows"
+        )
+
+
+def matching_order(given: list[Any] | None, known: list[Any] | None, name: str) -> list[int] | None:
+    """Where each known column is among those given; None if nothing has to move."""
+    if given is None or known is None or given == known:
+        return None
+    if len(given) != len(known) or set(given) != set(known) or len(set(known)) < len(known):
+        raise ValueError(f"{name} has the columns {given}, but the fit has {known}")
+    return [given.index(label) for label in known]
+
+
+def in_order(columns: Columns, known: list[Any] | None, count: int, name: str) -> np.ndarray:
+    """The matrix with its columns arranged as those of an earlier one."""
+    order = matching_order(columns.names, known, name)
+    if columns.values.shape[1] != count:
+        raise ValueError(f"{name} has {columns.values.shape[1]} columns, but the fit has {count}")
+    return columns.values if order is None else columns.values[:, order]
+
+
+def add_constant(data: Any, prepend: bool = True) -> Any:
+    """`data` with a column of ones, named "const", unless it has a constant column already.
+
+    Parameters
+    ----------
+    data : array_like, or a pandas or Polars Series or DataFrame
+    prepend : bool
+        Whether the column comes first or last.
+    """
+    columns = as_matrix(read(data, "data"), "data")
+    x = convert(columns.values, np.float64)
+    present = len(x) > 1 and bool(((x == x[0]).all(axis=0) & (x[0] != 0)).any())
+    place = 0 if prepend else x.shape[1]
+    if columns.library == "numpy":
+        return x if present else np.insert(x, place, 1.0, axis=1)
+    frame = data.to_frame() if len(data.shape) == 1 else data
+    if present:
+        return frame
+    if columns.library == "polars":
+        ones = sys.modules["polars"].Series("const", np.ones(len(x)))
+        return frame.clone().insert_column(place, ones)
+    frame = frame.copy()
+    frame.insert(place, "const", 1.0)
+    return frame

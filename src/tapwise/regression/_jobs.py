@@ -1,0 +1,85 @@
+"""Cuts work into jobs that are short enough for Ctrl-C, and spreads them over threads.
+
+The cuts depend on the problem alone, so any number of threads gives the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from tapwise._threads import run_parts
+from tapwise.regression import _factors
+
+T = TypeVar("T")
+
+# Entries of a factor that one job updates: about ten milliseconds.
+JOB_WORK = 1 << 25
+MAX_JOB_ROWS = 1 << 15
+
+
+def factor_entries(regressors: int, targets: int) -> int:
+    return regressors * (regressors + 2 * targets) // 2 + 8
+
+
+def run_jobs(
+    job: Callable[[int, int], T], first: int, end: int, size: int, threads: int
+) -> list[T]:
+    """`job(start, stop)` for each run of `size` from `first` up to `end`."""
+    if end - first <= size:
+        return [job(first, end)]
+    starts = range(first, end, size)
+    waiting, results = list(reversed(starts)), {}
+
+    def work(part: int, parts: int) -> None:
+        try:
+            while start := _take(waiting):
+                results[start[0]] = job(start[0], min(start[0] + size, end))
+        except BaseException:
+            waiting.clear()
+            raise
+
+    if threads == 1:
+        work(0, 1)
+    else:
+        run_parts(work, min(threads, len(starts)))
+    return [results[start] for start in starts]
+
+
+def _take(waiting: list[int]) -> list[int]:
+    """The next job's start, or nothing. A pop is atomic, where a test and a pop are not."""
+    try:
+        return [waiting.pop()]
+    except IndexError:
+        return []
+
+
+def summarize(
+    table_of: Callable[[int, int], tuple[_factors.Table, int, int]],
+    rows: int,
+    shape: tuple[int, int, int],
+    halvings: float,
+    threads: int,
+    earlier: np.ndarray | None = None,
+) -> np.ndarray:
+    """The summary of `rows` rows, which follow those of `earlier`.
+
+    `table_of(first, end)` gives a table that holds those rows, and where in it they are.
+    """
+    # Each job ends by merging its lanes, which takes as long as adding 16 rows per regressor.
+    size = max(min(JOB_WORK // factor_entries(*shape[:2]), MAX_JOB_ROWS), 64 * shape[0])
+
+    def job(first: int, end: int) -> tuple[np.ndarray, int]:
+        table, start, stop = table_of(first, end)
+        return table.summarize(start, stop, None if first else earlier), end - first
+
+    summary = None
+    for first in range(0, max(rows, 1), 16 * threads * size):
+        end = min(first + 16 * threads * size, rows)
+        for part, count in run_jobs(job, first, end, size, threads):
+            share = 2.0 ** (-halvings * count)
+            summary = part if summary is None else _factors.merge(shape, summary, share, part)
+    assert summary is not None
+    return summary

@@ -1,0 +1,116 @@
+"""Figures of coefficient paths and CUSUM tests."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tapwise.regression._model import Model
+
+MAX_LEGEND_ENTRIES = 12
+
+
+class Paths(NamedTuple):
+    model: Model
+    params: np.ndarray  # (targets, regressors, rows)
+    bounds: np.ndarray | None  # (targets, regressors, 2, rows)
+    alpha: float | None
+
+
+def _figure(fig: Any, figsize: Any) -> Any:
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=figsize, layout="constrained") if fig is None else fig
+
+
+def _plain(text: Any) -> str:
+    """Keeps matplotlib from reading a name as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def _positions(model: Model) -> np.ndarray:
+    """Where each row goes on the horizontal axis."""
+    rows = model._sample.row_labels()
+    for level in reversed(range(getattr(rows, "nlevels", 1))):
+        labels = rows.get_level_values(level) if hasattr(rows, "nlevels") else rows
+        if hasattr(labels, "to_timestamp"):
+            labels = labels.to_timestamp()
+        if labels.dtype.kind in "iufM":
+            return np.asarray(labels)
+    return np.arange(len(rows))
+
+
+def _chosen(variables: Any, names: list[Any]) -> list[int]:
+    if variables is None:
+        return list(range(len(names)))
+    places = []
+    for variable in [variables] if np.ndim(variables) == 0 else variables:
+        if isinstance(variable, (int, np.integer)) and -len(names) <= variable < len(names):
+            places.append(int(variable))
+        elif variable in names:
+            places.append(names.index(variable))
+        else:
+            raise ValueError(f"{variable!r} is neither a place nor a name among {names}")
+    return places
+
+
+def _lines(model: Model) -> list[tuple[str, int, Any]]:
+    """The label, target and rows of each line."""
+    groups, targets = model._sample.groups, model.endog_names
+    labels = (
+        {"": slice(None)} if groups is None else {g: groups == g for g in dict.fromkeys(groups)}
+    )
+    return [
+        (f"{name} {group}".strip() or "Estimate", target, rows)
+        for target, name in enumerate(targets if isinstance(targets, list) else [""])
+        for group, rows in labels.items()
+    ]
+
+
+def coefficients(paths: Paths, variables: Any, legend_loc: str, fig: Any, figsize: Any) -> Any:
+    names, positions, lines = paths.model.exog_names, _positions(paths.model), _lines(paths.model)
+    places = _chosen(variables, names)
+    fig = _figure(fig, figsize)
+    panels = fig.subplots(len(places), sharex=True, squeeze=False)[:, 0]
+    for axes, j in zip(panels, places, strict=True):
+        axes.set_title(_plain(names[j]))
+        entries = []
+        for label, target, rows in lines:
+            (line,) = axes.plot(positions[rows], paths.params[target, j, rows])
+            entries.append((line, _plain(label)))
+            if paths.bounds is not None and paths.alpha is not None:
+                band = axes.fill_between(
+                    positions[rows],
+                    *paths.bounds[target, j][:, rows],
+                    color=line.get_color(),
+                    alpha=0.2,
+                    linewidth=0,
+                )
+                if len(lines) == 1:
+                    entries.append((band, f"{100 * (1 - paths.alpha):g}% confidence interval"))
+        if axes is panels[0] and len(entries) <= MAX_LEGEND_ENTRIES:
+            axes.legend(*zip(*entries, strict=True), loc=legend_loc)
+    return fig
+
+
+def cusum(
+    model: Model,
+    name: str,
+    path: np.ndarray,
+    bounds: tuple[np.ndarray, np.ndarray],
+    alpha: float,
+    legend_loc: str,
+    fig: Any,
+    figsize: Any,
+) -> Any:
+    """The path covers the last rows."""
+    positions = _positions(model)[len(model.exog) - len(path) :]
+    fig = _figure(fig, figsize)
+    axes = fig.add_subplot()
+    axes.plot(positions, path, label=name)
+    axes.plot(positions, (bounds[0] + bounds[1]) / 2, color="black", alpha=0.3)
+    axes.plot(positions, bounds[1], "k--", label=f"{100 * alpha:g}% significance")
+    axes.plot(positions, bounds[0], "k--")
+    axes.legend(loc=legend_loc)
+    return fig

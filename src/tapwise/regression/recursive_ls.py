@@ -1,0 +1,514 @@
+"""Least squares on the first row, the first two, and so on; and tests of its stability."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tapwise._parameters import whole_number
+from tapwise._samples import convert
+from tapwise.regression import _cusum, _diagnostics, _frames, _model
+from tapwise.regression._constraints import Constraints
+from tapwise.regression._design import Design, Fields
+from tapwise.regression._labels import Labels, SingleLabels
+from tapwise.regression._numbers import Numbers, lazy, normal_quantile, per_degree
+from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
+from tapwise.regression._sample import Sample
+from tapwise.regression._windows import Windows
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["RecursiveLS", "RecursiveLSResults"]
+
+
+class RecursiveLS(_model.Model):
+    """Recursive least squares: exactly the ordinary fit of the rows so far, at every row.
+
+    Parameters
+    ----------
+    endog : array_like, (N,)
+        The target. NumPy, pandas or Polars.
+    exog : array_like, (N, K)
+        The regressors. No constant is added: see `add_constant`.
+    constraints : str, array_like or tuple, optional
+        Linear constraints on the coefficients: equations in their names, such as "x1 + x2 = 1"
+        (this needs formulaic); a matrix R, for R b = 0; or a pair (R, q), for R b = q.
+    missing : {"drop", "raise"}
+        "drop" leaves a row with a missing value out of the fits, but not out of the results.
+    forgetting : float, optional
+        What a row's weight is multiplied by with each later row, in (0, 1].
+    halflife : float, str or timedelta, optional
+        Instead of `forgetting`: the rows, or the time, over which a weight halves.
+    times : array_like, optional
+        Each row's time, for a half-life, break dates and plots. By default, the pandas index.
+    workers : int
+        Threads; -1 for all cores. The results do not depend on it.
+
+    Examples
+    --------
+    >>> results = RecursiveLS([1, 3, 5, 8], [[1, 0], [1, 1], [1, 2], [1, 3]]).fit()
+    >>> results.recursive_coefficients.filtered[1].round(2)
+    array([nan, 2. , 2. , 2.3])
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        constraints: Any = None,
+        *,
+        missing: str = "drop",
+        forgetting: float | None = None,
+        halflife: Any = None,
+        times: Any = None,
+        workers: int = 1,
+    ) -> None:
+        self._sample = sample = Sample.read(endog, exog, times=times)
+        if sample.y.shape[1] > 1:
+            raise ValueError(
+                f"RecursiveLS takes one target, not {sample.y.shape[1]}; "
+                "RollingOLS(endog, exog, expanding=True) takes several"
+            )
+        self._constraints = self._unconstrained = None
+        if constraints is not None:
+            self._unconstrained = Design(sample.x, sample.y)
+            self._constraints = Constraints(constraints, self.exog_names, self.const_idx)
+        missing = _model.check_choice(missing, "missing", ("drop", "none", "raise"))
+        super().__init__(sample, missing, forgetting, halflife, workers)
+
+    @classmethod
+    def from_formula(
+        cls, formula: str, data: Any, subset: Any = None, constraints: Any = None, **options: Any
+    ) -> Self:
+        """The model of a formula such as "y ~ x + C(sector)", which needs formulaic.
+
+        `subset` picks rows of `data`, and `times` may name a column. Other keywords are the
+        constructor's.
+        """
+        data = _model.rows_of(data, subset)
+        endog, exog, terms = _model.evaluate_formula(formula, data, _model.caller_scope())
+        options["times"] = _model.column_of(data, options.get("times"))
+        model = cls(endog, exog, constraints, **options)
+        model.formula, model._terms = formula, terms
+        return model
+
+    def _lay_windows(self, times: np.ndarray | None) -> Windows:
+        windows = Windows(len(self._sample.x), times=times)
+        windows.simultaneous = False  # a recursive residual is given every earlier row
+        return windows
+
+    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
+        x, y = super()._columns()
+        if self._constraints is None:
+            return x, y
+        self._unconstrained = Design(x, y)
+        return self._constraints.reduce(x, y)
+
+    @property
+    def _given(self) -> Design:
+        return self._unconstrained or self._design
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows, missing ones included."""
+        return len(self._sample.x)
+
+    @property
+    def k_exog(self) -> int:
+        """The number of regressors."""
+        return self._sample.x.shape[1]
+
+    @property
+    def k_constraints(self) -> int:
+        """The number of constraints."""
+        return 0 if self._constraints is None else self._constraints.count
+
+    def fit(self) -> RecursiveLSResults:
+        """Fit all the rows. The paths along them are computed when they are asked for."""
+        return RecursiveLSResults(self)
+
+
+class _FinalNumbers(Numbers):
+    """The fit of all the rows."""
+
+    def __init__(self, model: RecursiveLS) -> None:
+        self.model, self.design, self.constraints = model, model._design, model._constraints
+        self.centred = bool(self.design.levels) and self.constraints is None
+        self.discounted = bool(self.design.halvings)
+        names = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts")
+        self.fields = self.expand(self.design.fit_all(names, model._threads))
+
+    def expand(self, fields: Fields) -> Fields:
+        return fields if self.constraints is None else self.constraints.expand(fields)
+
+    def spans_constant(self) -> bool:
+        return bool(self.model.k_constant)
+
+    @lazy
+    def target_squares(self) -> np.ndarray:
+        means = self.design.means_of(self.model._sample.y, None)
+        return means.fit_all(("squares",))["squares"]
+
+    def squares_about_mean(self) -> np.ndarray:
+        return self.target_squares[:, 0]
+
+    @lazy
+    def uncentered_tss(self) -> np.ndarray:
+        return (self.target_squares if self.constraints else self.field("squares")).sum(axis=1)
+
+    @lazy
+    def ess(self) -> np.ndarray:
+        return self.tss - self.ssr if self.constraints else super().ess
+
+    # The next three count the constant as a degree of freedom of the model, as statsmodels does.
+
+    @lazy
+    def df_model(self) -> np.ndarray:
+        return self.rank
+
+    @lazy
+    def mse_total(self) -> np.ndarray:
+        return per_degree(self.tss, self.nobs)
+
+    @lazy
+    def rsquared_adj(self) -> np.ndarray:
+        return 1 - self.mse_resid / per_degree(self.tss, self.nobs - self.k_constant)
+
+    @lazy
+    def llf(self) -> np.ndarray:
+        """The likelihood under a diffuse prior on the coefficients."""
+        pivots = self.field("pivots")
+        total = np.log(pivots[pivots > 0]).sum() + self.nobs * math.log(2 * math.pi)
+        if self.constraints is not None:
+            total += self.constraints.count * math.log(2 * math.pi)
+            total += 2 * self.constraints.log_determinant
+        return -0.5 * (total + self.df_resid * (np.log(self.mse_resid) + 1))
+
+
+class CoefficientPaths:
+    """The coefficients along the rows, by attribute or by key. Each is computed when first read.
+
+    Attributes
+    ----------
+    filtered : ndarray, (K, N)
+        From the rows up to each; NaN until they determine it.
+    filtered_cov : ndarray, (K, K, N)
+        Their covariances, at the noise variance of the whole sample.
+    smoothed, smoothed_cov : ndarray
+        The final estimates, repeated.
+    """
+
+    offset = 0
+
+    def __init__(self, numbers: _FinalNumbers) -> None:
+        self._final = numbers
+
+    def _path(self, name: str) -> Fields:
+        model = self._final.model
+        fields = model._windows.fit(model._design, (name,), threads=model._threads)
+        return self._final.expand(fields)
+
+    @cached_property
+    def filtered(self) -> np.ndarray:
+        return self._path("coefficients")["coefficients"][0]
+
+    @cached_property
+    def filtered_cov(self) -> np.ndarray:
+        model, flat = self._final.model, self._path("covariances")["covariances"]
+        flat *= self._final.mse_resid[0, 0]
+        return flat.reshape(model.k_exog, model.k_exog, model.nobs)
+
+    @cached_property
+    def filtered_bse(self) -> np.ndarray:
+        """(K, N): the roots of the diagonal of `filtered_cov`, without the rest of it."""
+        fields = self._path("deviations" if self._final.constraints is None else "covariances")
+        return fields["deviations"][0] * np.sqrt(self._final.mse_resid[0, 0])
+
+    def _repeated(self, final: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(final[0], (*final.shape[1:-1], self._final.model.nobs))
+
+    @property
+    def smoothed(self) -> np.ndarray:
+        return self._repeated(self._final.params)
+
+    @property
+    def smoothed_cov(self) -> np.ndarray:
+        return self._repeated(self._final.covariances)
+
+    def keys(self) -> list[str]:
+        return ["filtered", "filtered_cov", "smoothed", "smoothed_cov", "offset"]
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.keys():
+            raise KeyError(key)
+        return getattr(self, key)
+
+
+class RecursiveLSResults(WithLikelihood):
+    """The results of `RecursiveLS.fit`. Estimates and statistics are those of all the rows."""
+
+    cov_type = "nonrobust"
+
+    def __init__(self, model: RecursiveLS) -> None:
+        self.model, self._final = model, _FinalNumbers(model)
+
+    @property
+    def _numbers(self) -> _FinalNumbers:
+        return self._final
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return self.model._labels(SingleLabels)
+
+    zvalues = PerCoefficient("The same as `tvalues`.", "tvalues")
+    scale = PerFit("The estimate of the noise's variance.", "mse_resid")
+    df_model = PerFit("The rank of the regressors, the constant included.")
+    nobs_diffuse = PerFit("The number of rows that have no recursive residual: the rank.", "rank")
+    nobs_effective = PerFit("The same as `nobs`.", "nobs")
+    loglikelihood_burn = 0
+
+    @property
+    def aicc(self) -> float:
+        """Akaike's criterion, corrected for a small sample."""
+        return self.info_criteria("aicc")
+
+    @property
+    def hqic(self) -> float:
+        """Hannan and Quinn's information criterion."""
+        return self.info_criteria("hqic")
+
+    @property
+    def param_names(self) -> list[Any]:
+        """The regressors' names."""
+        return self.model.exog_names
+
+    @cached_property
+    def recursive_coefficients(self) -> CoefficientPaths:
+        """The coefficients along the rows: `filtered`, `filtered_cov` and others."""
+        return CoefficientPaths(self._final)
+
+    @cached_property
+    def _one_step(self) -> np.ndarray:
+        """Each row's prediction from the rows before it, its error and its recursive residual."""
+        model = self.model
+        fields = model._windows.fit(model._design, ("forecasts",), lag=1, threads=model._threads)
+        steps = fields["forecasts"][0]
+        if model._constraints is not None:
+            with np.errstate(invalid="ignore"):
+                steps[0] += model.exog @ model._constraints.offset
+        return steps
+
+    @cached_property
+    def fittedvalues(self) -> Any:
+        """Each row as predicted from the rows before it; NaN if they do not determine that."""
+        return self.model._labels(Labels).per_fit(self._one_step[:1].copy())
+
+    @cached_property
+    def resid(self) -> Any:
+        """The target less `fittedvalues`: errors out of sample."""
+        return self.model._labels(Labels).per_fit(self._one_step[1:2].copy())
+
+    @property
+    def forecasts(self) -> np.ndarray:
+        """`fittedvalues` as an array (1, N)."""
+        return self._one_step[:1].copy()
+
+    @property
+    def forecasts_error(self) -> np.ndarray:
+        """`resid` as an array (1, N)."""
+        return self._one_step[1:2].copy()
+
+    @cached_property
+    def resid_recursive(self) -> np.ndarray:
+        """`resid`, scaled to the variance of the noise.
+
+        It is 0 for a row that raises the rank, such as the first K, and NaN for a missing one.
+        """
+        return self._one_step[2].copy()
+
+    @cached_property
+    def _counted(self) -> np.ndarray:
+        """Whether each row has a recursive residual."""
+        return np.isfinite(self._one_step[1])
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        return self._one_step[2][self._counted]
+
+    def _accumulated(self, terms: np.ndarray) -> np.ndarray:
+        """Running sums of a term per residual, for each row from `nobs_diffuse`."""
+        if len(terms) + self.nobs_diffuse == self.model.nobs and self._counted[-len(terms) :].all():
+            return terms.cumsum()
+        spread = np.zeros(self.model.nobs)
+        spread[self._counted] = terms
+        return spread.cumsum()[self.nobs_diffuse :]
+
+    @cached_property
+    def cusum(self) -> np.ndarray:
+        """The running sum of the recursive residuals over their standard deviation.
+
+        Entry j belongs to row `nobs_diffuse + j`.
+        """
+        residuals = self._residuals
+        if len(residuals) < 2:
+            return self._accumulated(residuals) * np.nan
+        centred = residuals - residuals.sum() / len(residuals)
+        deviation = math.sqrt(np.einsum("i,i", centred, centred) / (len(residuals) - 1))
+        return self._accumulated(residuals) / (deviation or np.nan)
+
+    @cached_property
+    def cusum_squares(self) -> np.ndarray:
+        """The running sum of the squared recursive residuals over their total; rows as `cusum`."""
+        sums = self._accumulated(self._residuals**2)
+        return sums / (sums[-1] or np.nan) if len(sums) else sums
+
+    @cached_property
+    def _progress(self) -> np.ndarray:
+        """For each entry of `cusum`, the share of the residuals that it has summed."""
+        if self.model._design.halvings:
+            raise ValueError("the CUSUM tests hold only without forgetting")
+        count = len(self._residuals)
+        if count < 4:
+            raise ValueError(f"the CUSUM tests need 4 recursive residuals, and there are {count}")
+        return self._accumulated(np.ones(count)) / count
+
+    def cusum_bounds(self, alpha: float = 0.05) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper lines that `cusum` crosses with chance `alpha` if nothing changes."""
+        width = (1 + 2 * self._progress) * math.sqrt(len(self._residuals))
+        upper = _cusum.cusum_coefficient(alpha) * width
+        return -upper, upper
+
+    def cusum_squares_bounds(self, alpha: float = 0.05) -> tuple[np.ndarray, np.ndarray]:
+        """The same lines for `cusum_squares`."""
+        line, margin = self._progress, _cusum.squares_margin(alpha, len(self._residuals))
+        return line - margin, line + margin
+
+    def _break_test(self, statistic: float, pvalue: float, residual: int) -> _cusum.BreakTest:
+        # The residuals of an exact fit are rounding errors, whose pattern means nothing.
+        if not self.ssr > 1e-28 * self.centered_tss or math.isnan(statistic):
+            return _cusum.BreakTest(math.nan, math.nan, None)
+        row = np.flatnonzero(self._counted)[residual]
+        return _cusum.BreakTest(statistic, pvalue, self.model._sample.row_labels()[row])
+
+    def cusum_test(self) -> _cusum.BreakTest:
+        """Test for a change in the coefficients: (statistic, pvalue, break_date)."""
+        width = (1 + 2 * self._progress) * math.sqrt(len(self._residuals))
+        statistic = float((abs(self.cusum) / width).max())
+        place = _cusum.likeliest_shift(self._residuals)
+        return self._break_test(statistic, _cusum.cusum_pvalue(statistic), place)
+
+    def cusum_squares_test(self) -> _cusum.BreakTest:
+        """Test for a change in the variance: (statistic, pvalue, break_date)."""
+        distance, count = abs(self.cusum_squares - self._progress), len(self._residuals)
+        statistic = float(distance.max())
+        place = min(round(self._progress[distance.argmax()] * count), count - 1)
+        return self._break_test(statistic, _cusum.squares_pvalue(statistic, count), place)
+
+    @property
+    def llf_recursive_obs(self) -> np.ndarray:
+        """The Gaussian log-density of each recursive residual."""
+        with np.errstate(all="ignore"):
+            return -0.5 * (np.log(2 * np.pi * self.scale) + self._one_step[2] ** 2 / self.scale)
+
+    @property
+    def llf_recursive(self) -> float:
+        """The sum of `llf_recursive_obs`."""
+        return self.llf_recursive_obs[np.isfinite(self._one_step[2])].sum()
+
+    def test_normality(self, method: str | None = None) -> np.ndarray:
+        """Jarque and Bera's test of the recursive residuals: [[statistic, p, skew, kurtosis]]."""
+        _model.check_choice(method or "jarquebera", "method", ("jarquebera",))
+        with np.errstate(all="ignore"):
+            return _diagnostics.jarque_bera(self._residuals)[None]
+
+    def test_heteroskedasticity(self, method: str | None = None) -> np.ndarray:
+        """The variance of their last third over that of their first: [[ratio, p]]."""
+        _model.check_choice(method or "breakvar", "method", ("breakvar",))
+        with np.errstate(all="ignore"):
+            return _diagnostics.variance_ratio(self._residuals)[None]
+
+    def test_serial_correlation(
+        self, method: str | None = None, *, lags: int | None = None
+    ) -> np.ndarray:
+        """Ljung and Box's test, for 1 to `lags` lags: [[statistics, p-values]]."""
+        _model.check_choice(method or "ljungbox", "method", ("ljungbox",))
+        count = len(self._residuals)
+        lags = min(10, count // 5) if lags is None else whole_number(lags, "lags", count - 1)
+        with np.errstate(all="ignore"):
+            return _diagnostics.ljung_box(self._residuals, lags)[None]
+
+    def forecast(self, steps: int | None = None, *, exog: Any) -> Any:
+        """Predictions for new rows of regressors, from the final coefficients."""
+        model = self.model
+        given = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
+        if np.ndim(exog) == 1 and model.k_exog > 1:
+            names = None if given.index is None else list(given.index)
+            given = _frames.Columns(given.values.T, names)
+        x = convert(_frames.in_order(given, model._sample.x_names, model.k_exog, "exog"), float)
+        if steps is not None and steps != len(x):
+            raise ValueError(f"steps is {steps}, but exog has {len(x)} rows")
+        labels = Labels(given.library, given.index, [], [model.endog_names])
+        return labels.per_fit(self._final.params[..., 0] @ x.T)
+
+    def append(self, endog: Any, exog: Any = None, *, times: Any = None) -> RecursiveLSResults:
+        """The results for the old rows and these new ones. This object does not change.
+
+        A model made from a formula takes a data frame as its only positional argument.
+        """
+        return self.model._followed_by(endog, exog, times=times).fit()
+
+    def summary(self, alpha: float = 0.05, *, title: str | None = None) -> _diagnostics.Summary:
+        """Tables of the fit, the coefficients and tests on the residuals, ready to print."""
+        return _diagnostics.summarize(self, alpha, title or "Recursive Least Squares Results")
+
+    def plot_recursive_coefficient(
+        self,
+        variables: Any = 0,
+        alpha: float | None = 0.05,
+        legend_loc: str = "upper left",
+        fig: Any = None,
+        figsize: Any = None,
+    ) -> Any:
+        """A matplotlib figure of coefficients over time, with confidence bands.
+
+        `variables` is a place or a name, or a list of them. An `alpha` of None leaves out the
+        bands.
+        """
+        from tapwise.regression import _plots
+
+        path, bounds = self.recursive_coefficients, None
+        if alpha is not None:
+            margin = normal_quantile(alpha) * path.filtered_bse
+            bounds = np.stack([path.filtered - margin, path.filtered + margin], axis=1)[None]
+        paths = _plots.Paths(self.model, path.filtered[None], bounds, alpha)
+        return _plots.coefficients(paths, variables, legend_loc, fig, figsize)
+
+    def plot_cusum(
+        self,
+        alpha: float = 0.05,
+        legend_loc: str = "upper left",
+        fig: Any = None,
+        figsize: Any = None,
+    ) -> Any:
+        """A matplotlib figure of `cusum` between its significance lines."""
+        from tapwise.regression import _plots
+
+        path = "CUSUM", self.cusum, self.cusum_bounds(alpha)
+        return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
+
+    def plot_cusum_squares(
+        self,
+        alpha: float = 0.05,
+        legend_loc: str = "upper left",
+        fig: Any = None,
+        figsize: Any = None,
+    ) -> Any:
+        """A matplotlib figure of `cusum_squares` between its significance lines."""
+        from tapwise.regression import _plots
+
+        path = "CUSUM of squares", self.cusum_squares, self.cusum_squares_bounds(alpha)
+        return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
