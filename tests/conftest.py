@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from cluster import client, fatal  # noqa: F401
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
