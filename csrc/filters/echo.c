@@ -333,7 +333,9 @@ static void read_weights(const tw_config *config, void *state, void *scratch, re
 static void write_weights(const tw_config *config, void *state, void *scratch,
                           const real *weights) {
     const canceller c = open_state(config, state, scratch);
+    const double drift = c.found->drift; /* it belongs to the clocks, not to the path */
     start_over(&c);
+    c.found->drift = drift;
     write_taps(&c.f, weights);
     c.found->mic_peak = 0; /* the new weights have yet to be compared with the microphone */
     c.found->in_use = c.found->trusted = measure_strength(&c) > 0;

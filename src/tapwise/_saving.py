@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +16,28 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 _HEADER = "tapwise"
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of `path` only once it is complete."""
+    target = os.path.realpath(path)
+    partial = f"{target[: len(os.path.dirname(target)) + 100]}.{os.urandom(6).hex()}.partial"
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.isfile(target):
+            os.chmod(partial, os.stat(target).st_mode)
+        os.replace(partial, target)
+    except OSError as error:
+        if error.filename not in (None, partial, target):
+            raise
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
 
 
 class Saveable:
@@ -45,21 +69,8 @@ class Saveable:
             "arrays": sorted(arrays),
         }
         arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        target = os.path.realpath(path)
-        partial = f"{target[: len(os.path.dirname(target)) + 100]}.{os.urandom(6).hex()}.partial"
-        try:
-            with open(partial, "xb") as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
-                file.flush()
-                os.fsync(file.fileno())
-            if os.path.isfile(target):
-                os.chmod(partial, os.stat(target).st_mode)
-            os.replace(partial, target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        finally:
-            if os.path.exists(partial):
-                os.remove(partial)
+        with replacing(path) as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = (type(self), FORMAT_VERSION, *self._export())
