@@ -31,6 +31,7 @@ py.extension_module('_tables', 'src/tapwise/_tables.pyx',
 bindings = [
   'tapwise/regression/_factors.pyx',
   'tapwise/_stream.pyx',
+  'tapwise/dropin/_bridge.pyx',
   'tapwise/narx/_kernels.pyx',
   'tapwise/_learning.pyx',
   'tapwise/_fft.pyx',

@@ -45,7 +45,7 @@ class Regressors:
         self.shape = (self.inputs, self.length) if taps and self.inputs > 1 else (self.size,)
         self.is_complex = np.iscomplexobj(signal)
 
-        present = np.isfinite(self.x).all(axis=1)
+        present = np.asarray(np.isfinite(self.x).all(axis=1))
         self.clean = np.where(present[:, None], self.x, 0)
         self.usable = np.zeros(len(signal), bool)
         self.usable[self.length - 1 :] = window_sums(~present * 1, self.length) == 0

@@ -1,0 +1,20 @@
+"""Normalised least mean squares."""
+
+from numpy.typing import ArrayLike
+
+from ._job import Filtered, Job, number
+
+
+def nlms(
+    u: ArrayLike,
+    d: ArrayLike,
+    M: int,
+    step: float,
+    eps: float = 0.001,
+    leak: float = 0,
+    initCoeffs: ArrayLike | None = None,
+    N: int | None = None,
+    returnCoeffs: bool = False,
+) -> Filtered:
+    """Run NLMS. `e` is from before each update and `y` from after; both align with ``d[M-1:]``."""
+    return Job(u, d, M, initCoeffs, N).run_lms(step, leak, number(eps, "eps"), returnCoeffs)
