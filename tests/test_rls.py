@@ -69,3 +69,26 @@ def test_P_is_infinite_where_nothing_is_known():
 def test_the_default_memory_suits_the_size():
     assert tw.RLS(4).forgetting == 0.995
     assert tw.RLS(100).forgetting == 0.9995
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128", "float32"])
+@pytest.mark.parametrize("inputs", [2, 8, 21, 45])
+@pytest.mark.parametrize("dummy", [False, True])
+def test_a_trace_is_the_weights_read_before_each_update(dtype, inputs, dummy):
+    x, d = identification(500, inputs=inputs, dtype=dtype)
+    if dummy:
+        x[:300, -1] = 0
+    f, expected = tw.RLS(inputs=inputs, dtype=dtype), []
+    for row, target in zip(x, d, strict=True):
+        expected.append(f.weights)
+        f.update(row, target)
+    assert_close(tw.RLS(inputs=inputs, dtype=dtype).trace(x, d).weights, expected, dtype)
+
+
+def test_float32_without_forgetting_stays_unbiased():
+    x, d = (a.astype("float32") for a in identification(100_000, inputs=20))
+    x[:, 1:] += x[:, :-1]
+    f = tw.RLS(inputs=20, forgetting=1, dtype="float32")
+    for _ in range(100):
+        f.process(x, d)
+    assert_close(f.weights, np.linalg.lstsq(x.astype(float), d, rcond=None)[0], "float32")

@@ -43,10 +43,26 @@ static inline double column_energy(const factor *f, ptrdiff_t j) {
     return sum;
 }
 
-/* Rotates the row `z` (padded with zeros) of weight `*weight` into pivot i, whose energy has
- * decayed to `past`. Leaves z[i] zero and returns the energy that the row brought. */
-INLINE double rotate_pivot(const factor *f, ptrdiff_t i, double past, planar z, double *weight) {
-    const scalar lead = at(z, i);
+/* Makes the row `z` of a factor with one target, padded with zeros. */
+INLINE void fill_row(const factor *f, planar z, planar regressors, scalar target) {
+    const ptrdiff_t n = f->pivots;
+    for (ptrdiff_t j = 0; j < f->pitch; j += LANES) {
+        const cvec entries = cv_load_first(regressors, MIN(j, n), MAX(MIN(n - j, LANES), 0));
+        const mask is_target = lane_numbers() == (real_bits)(n - j);
+        cv_store(z, j, cv_add(entries, cv_keep(is_target, cv_splat(target))));
+    }
+}
+
+typedef struct {
+    double brought; /* the energy that the row adds to the pivot */
+    real cosine;
+    scalar sine;
+} rotation;
+
+/* For a row of weight `*weight` that reaches pivot i as `lead`, when the pivot's energy has
+ * decayed to `past`. Updates the energy and the weight. */
+INLINE rotation find_rotation(const factor *f, ptrdiff_t i, double past, scalar lead,
+                              double *weight) {
     double brought = *weight * wide_abs2(lead);
     if (UNLIKELY(past < SMALLEST_ENERGY)) {
         past = f->energy[i] = 0;
@@ -56,26 +72,32 @@ INLINE double rotate_pivot(const factor *f, ptrdiff_t i, double past, planar z, 
     f->energy[i] = past + brought;
     const double inverse = brought == 0 ? 0 : 1 / (past + brought), share = *weight * inverse;
     const double cosine = brought == 0 ? 1 : past * inverse;
-    const cvec sine = cv_splat((scalar){(real)(share * lead.re), (real)(-share * lead.im)});
     *weight *= cosine;
+    return (rotation){brought, (real)cosine, {(real)(share * lead.re), (real)(-share * lead.im)}};
+}
 
+/* Rotates the row `z` into pivot i. Leaves z[i] zero and returns the energy that it brought. */
+INLINE double rotate_pivot(const factor *f, ptrdiff_t i, double past, planar z, double *weight) {
+    const scalar entry_at_pivot = at(z, i);
+    const rotation r = find_rotation(f, i, past, entry_at_pivot, weight);
+    const cvec lead = cv_splat(entry_at_pivot), sine = cv_splat(r.sine);
     const planar row = factor_row(f, i);
-    if (cosine >=
-        0.5) /* feeding the residual back is the more accurate form while U moves little */
+    /* Feeding the residual back is the more accurate form while U moves little. */
+    if (r.cosine >= (real)0.5)
         for (ptrdiff_t j = i & -LANES; j < f->columns; j += LANES) {
-            const cvec u = cv_load(row, j), rest = cv_mul_sub(cv_load(z, j), cv_splat(lead), u);
+            const cvec u = cv_load(row, j), rest = cv_mul_sub(cv_load(z, j), lead, u);
             cv_store(z, j, rest);
             cv_store(row, j, cv_mul_add(u, sine, rest));
         }
     else {
         for (ptrdiff_t j = i & -LANES; j < f->columns; j += LANES) {
             const cvec u = cv_load(row, j), entry = cv_load(z, j);
-            cv_store(z, j, cv_mul_sub(entry, cv_splat(lead), u));
-            cv_store(row, j, cv_mul_add(cv_scaled(u, splat((real)cosine)), sine, entry));
+            cv_store(z, j, cv_mul_sub(entry, lead, u));
+            cv_store(row, j, cv_mul_add(cv_scaled(u, splat(r.cosine)), sine, entry));
         }
         put(row, i, from_real(1));
     }
-    return brought;
+    return r.brought;
 }
 
 /* Forgets, then adds the row `z`. Its targets' entries become the a-priori errors. Returns the

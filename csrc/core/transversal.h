@@ -35,6 +35,12 @@ INLINE void export_weights(const tw_config *config, planar w, real *weights) {
             packed_put(weights, k * taps + i, at(w, (taps - 1 - i) * inputs + k));
 }
 
+/* Records `w` as what sample t finds, if the stretch is traced. */
+INLINE void trace_weights(const tw_config *config, planar w, const stretch *s, ptrdiff_t t) {
+    if (s->trace)
+        export_weights(config, w, s->trace + t * s->trace_pitch);
+}
+
 static inline void import_weights(const tw_config *config, planar w, const real *weights) {
     const ptrdiff_t taps = config->taps, inputs = config->inputs;
     if (taps == 1 && !IS_COMPLEX) {

@@ -56,8 +56,7 @@ INLINE void add_updates(const cvec *gains, const int size, planar w, planar firs
 /* Leakage and the traces of delay lines need the weights after each sample. */
 NOINLINE void update_singly(const learner *l, const block *b, ptrdiff_t t, int size) {
     for (int m = 0; m < size; m++) {
-        if (l->s->trace)
-            export_weights(l->config, l->state.w, l->s->trace + (t + m) * l->s->trace_pitch);
+        trace_weights(l->config, l->state.w, l->s, t + m);
         nudge(l->state.w, l->leaky ? l->decay[1] : 1, at(planes((real *)b->gains, BLOCK_PLANE), m),
               regressor(l->config, l->s, t + m), l->n);
     }

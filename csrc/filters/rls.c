@@ -2,10 +2,9 @@
  *     sum over k of forgetting^age * |d[k] - w . u[k]|^2  +  a prior that is forgotten likewise.
  * The target's column of the factor gives each a-priori error, so the weights themselves are solved
  * for only on request. */
-#include "../core/factor_tile.h"
-#include "../core/transversal.h"
 #include "../core/warmup.h"
 #include "../core/windup.h"
+#include "rls_trace.h"
 
 enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
 
@@ -43,6 +42,7 @@ static tw_needs needs(const tw_config *config) {
     arena state = {0}, scratch = {0};
     const ptrdiff_t n = take_rls(config, &state).n;
     take_tile(&scratch, n + 1);
+    take_tracer(&scratch, n);
     return (tw_needs){state.used, scratch.used, config->taps - 1, n, (2.0 * n + 40) * n};
 }
 
@@ -85,25 +85,21 @@ static ptrdiff_t before_a_prior(const rls *r, const stretch *s, ptrdiff_t t, ptr
     return count;
 }
 
-static void learn_row(const rls *r, const stretch *s, ptrdiff_t t, const tile *z) {
-    const planar u = regressor(r->config, s, t), leads = z->columns;
+static void learn_row(const rls *r, const stretch *s, const tile *z) {
+    const planar u = regressor(r->config, s, 0), row = z->strips, leads = z->sines;
     const double forgetting = r->config->parameter[FORGETTING];
     const factor f = r->factor;
-    for (ptrdiff_t j = 0; j < f.pitch; j += LANES) {
-        const cvec entries = cv_load_first(u, MIN(j, r->n), MAX(MIN(r->n - j, LANES), 0));
-        const mask is_target = lane_numbers() == (real_bits)(r->n - j);
-        cv_store(z->row, j, cv_add(entries, cv_keep(is_target, cv_splat(at(s->d, t)))));
-    }
+    fill_row(&f, row, u, at(s->d, 0));
     double weight = 1;
     for (ptrdiff_t i = 0; i < r->n; i++) {
         if (UNLIKELY(wants_prior(r, i, at(u, i))) && gives_priors(r))
             give_prior(r, i, u);
-        put(leads, i, at(z->row, i));
+        put(leads, i, at(row, i));
         r->guard.fresh[i] = forgetting * r->guard.fresh[i] +
-                            rotate_pivot(&f, i, forgetting * f.energy[i], z->row, &weight);
+                            rotate_pivot(&f, i, forgetting * f.energy[i], row, &weight);
     }
-    const scalar error = at(z->row, r->n);
-    put(s->y, t, sub(at(s->d, t), error));
+    const scalar error = at(row, r->n);
+    put(s->y, 0, sub(at(s->d, 0), error));
     for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
         if (r->guard.held[i])
             windup_note(&r->guard, i, mul(error, conjugate(at(leads, i))));
@@ -126,30 +122,22 @@ static void weigh_rows(row_weights *rows, const tile *z, ptrdiff_t count, double
     rows->decay = 1 / weight;
 }
 
-static void learn_tile(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count, tile z,
-                       row_weights *rows) {
-    z.depth = tile_depth(count);
-    if (rows->count != count)
-        weigh_rows(rows, &z, count, r->config->parameter[FORGETTING]);
-    memcpy(z.weights, rows->weights, sizeof rows->weights);
-    tile_fill(&z, regressor(r->config, s, t), s->pitch, count, r->n);
-    tile_set_column(&z, r->n, advanced(s->d, t), count);
-    factor_add_tile(&r->factor, &z, r->guard.fresh);
+static void learn_tile(const rls *r, const stretch *s, const tile *z, row_weights *rows) {
+    if (rows->count != s->count)
+        weigh_rows(rows, z, s->count, r->config->parameter[FORGETTING]);
+    memcpy(z->weights, rows->weights, sizeof rows->weights);
+    tile_fill(&r->factor, z, regressor(r->config, s, 0), s->pitch, s->d);
+    factor_add_tile(&r->factor, z, r->guard.fresh, s->trace != NULL);
     for (ptrdiff_t i = 0; i < r->n; i++) {
         r->factor.energy[i] *= rows->decay;
         r->guard.fresh[i] *= rows->decay;
     }
-
-    const planar errors = tile_column(&z, r->n), d = advanced(s->d, t), y = advanced(s->y, t);
-    for (ptrdiff_t m = 0; m < count; m++)
-        put(y, m, sub(at(d, m), at(errors, tile_slot(&z, m))));
-    if (!r->count->holding)
-        return;
-    for (ptrdiff_t m = count; m < z.depth * LANES; m++)
-        put(errors, tile_slot(&z, m), ZERO);
-    for (ptrdiff_t i = 0; i < r->n; i++)
+    const planar errors = advanced(z->strips, column_at(r->n));
+    for (ptrdiff_t t = 0; t < s->count; t++)
+        put(s->y, t, sub(at(s->d, t), at(errors, row_in_column(z, t))));
+    for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
         if (r->guard.held[i])
-            windup_note(&r->guard, i, dot_conjugate(errors, tile_column(&z, i), z.depth * LANES));
+            windup_note(&r->guard, i, column_product(z, r->n, i));
 }
 
 static void review(const rls *r, windup_period period) {
@@ -173,12 +161,14 @@ static void review(const rls *r, windup_period period) {
                        MAX(ROUNDING_NOISE * column_energy(&present, i), 1e6 * SMALLEST_ENERGY));
 }
 
-static void warm_up(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count) {
-    if (count > 1 && warmup_passes(&r->count->warmup, advanced(s->d, t), advanced(s->y, t), count))
+static void warm_up(const rls *r, const stretch *s) {
+    if (s->count > 1 && warmup_passes(&r->count->warmup, s->d, s->y, s->count))
         return;
-    for (ptrdiff_t m = t; m < t + count; m++)
-        if (warmup_covers(&r->count->warmup, at(s->d, m), at(s->y, m), r->n))
-            put(s->y, m, dot(r->start_weights, regressor(r->config, s, m), r->n));
+    for (ptrdiff_t t = 0; t < s->count; t++)
+        if (warmup_covers(&r->count->warmup, at(s->d, t), at(s->y, t), r->n)) {
+            put(s->y, t, dot(r->start_weights, regressor(r->config, s, t), r->n));
+            trace_weights(r->config, r->start_weights, s, t);
+        }
 }
 
 /* The silence before the first input teaches nothing, and must not use up the warm-up. */
@@ -192,13 +182,42 @@ static ptrdiff_t skip_silence(const rls *r, const stretch *s) {
                 return t;
             }
         put(s->y, t, ZERO);
+        trace_weights(r->config, r->start_weights, s, t);
     }
     return s->count;
 }
 
+INLINE planar solved_weights(const rls *r) {
+    if (!r->count->solved)
+        factor_solve(&r->factor, r->n, r->w);
+    r->count->solved = true;
+    return r->w;
+}
+
+/* Learns one row, or as many as a tile holds. */
+static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
+    arena scratch = {s->scratch};
+    tile z = take_tile(&scratch, r->n + 1);
+    if (s->count == 1) {
+        if (s->trace)
+            trace_weights(r->config, solved_weights(r), s, 0);
+        learn_row(r, s, &z);
+        r->count->solved = false;
+        return;
+    }
+    const tile_tracer tracer = take_tracer(&scratch, r->n);
+    if (s->trace)
+        tracer_start(&tracer, &r->factor, solved_weights(r));
+    tile_resize(&z, s->count);
+    learn_tile(r, s, &z, rows);
+    r->count->solved = false;
+    if (s->trace)
+        tracer_finish(&tracer, r->config, &z, s, solved_weights(r),
+                      r->config->parameter[FORGETTING]);
+}
+
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const rls r = take_rls(config, &(arena){state});
-    const tile z = take_tile(&(arena){s->scratch}, r.n + 1);
     const windup_period period = windup_period_for(config->parameter[FORGETTING]);
     row_weights rows;
     rows.count = 0;
@@ -209,14 +228,13 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
         if (count > 1 && gives_priors(&r))
             count = before_a_prior(&r, s, t, count);
         /* Roughly the cycles per pivot of each way. */
-        if (count * (30 + r.n / LANES) > 120 + 3 * r.n)
-            learn_tile(&r, s, t, count, z, &rows);
-        else
-            learn_row(&r, s, t, &z), count = 1;
+        if (count * (30 + r.n / LANES) <= 120 + 3 * r.n)
+            count = 1;
+        const stretch part = part_of(s, t, count);
+        learn_rows(&r, &part, &rows);
         if (r.automatic)
-            warm_up(&r, s, t, count);
+            warm_up(&r, &part);
         t += count;
-        r.count->solved = false;
         r.count->phase = (r.count->phase + count) % WINDUP_BLOCK;
         if (count == room)
             review(&r, period);
@@ -230,12 +248,7 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
 
 static planar current_weights(const tw_config *config, void *state) {
     const rls r = take_rls(config, &(arena){state});
-    if (r.count->warmup.left)
-        return r.start_weights;
-    if (!r.count->solved)
-        factor_solve(&r.factor, r.n, r.w);
-    r.count->solved = true;
-    return r.w;
+    return r.count->warmup.left ? r.start_weights : solved_weights(&r);
 }
 
 static void apply(const tw_config *config, void *state, const stretch *s) {
@@ -261,8 +274,8 @@ static void write_weights(const tw_config *config, void *state, void *scratch,
 
 static void exchange(const tw_config *config, void *state, void *scratch, tw_archive *archive) {
     const rls r = take_rls(config, &(arena){state});
-    if (!archive->loading && !r.count->solved)
-        factor_solve(&r.factor, r.n, r.w);
+    if (!archive->loading)
+        solved_weights(&r);
     r.count->solved = true;
     exchange_planar(archive, "weights", r.w, r.n);
     exchange_planar(archive, "start_weights", r.start_weights, r.n);
@@ -290,5 +303,6 @@ static const algorithm table = {
     .read_weights = read_weights,
     .write_weights = write_weights,
     .exchange = exchange,
+    .traces = true,
 };
 TW_EXPORT(rls, table);
