@@ -74,11 +74,20 @@ def test_recursive(race, rows, columns):
     x, y = sample(rows, columns)
     peer = {"statsmodels": lambda: sm.RecursiveLS(y, x).fit().cusum}
     case = f"{rows:,} rows, {columns} columns"
-    race("RecursiveLS and its CUSUM", case, lambda: RecursiveLS(y, x).fit().cusum, peer, rows, 50, "row")
+    race(
+        "RecursiveLS and its CUSUM",
+        case,
+        lambda: RecursiveLS(y, x).fit().cusum,
+        peer,
+        rows,
+        50,
+        "row",
+    )
 
 
 @pytest.mark.parametrize(
-    ("rows", "columns", "target"), [(10**6, 20, 5), (10**6, 3, None), (20_000, 150, None), (100, 5, None)]
+    ("rows", "columns", "target"),
+    [(10**6, 20, 5), (10**6, 3, None), (20_000, 150, None), (100, 5, None)],
 )
 def test_least_squares(race, rows, columns, target):
     x, y = sample(rows, columns)

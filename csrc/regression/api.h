@@ -34,6 +34,7 @@ typedef struct {
     ptrdiff_t length, lag;
     ptrdiff_t shortest;  /* a window that spans fewer rows gets no fit */
     const bool *skipped; /* nor does one marked here; may be NULL */
+    const bool *ignored; /* the report on one marked here may be left unset; may be NULL */
 } tw_windows;
 
 /* Summaries of aligned runs of rows: node j of height h covers `block << h` rows from j times

@@ -52,6 +52,8 @@ INLINE ptrdiff_t window_start(const tw_windows *w, ptrdiff_t i) {
     return w->starts ? w->starts[i] : MAX(i + 1 - w->lag - w->length, 0);
 }
 
+INLINE bool is_ignored(const tw_windows *w, ptrdiff_t i) { return w->ignored && w->ignored[i]; }
+
 /* Window `offset` of each tile. A short tile repeats its last window. */
 INLINE mask tile_window(const tiles *t, ptrdiff_t offset) {
     const mask window = t->first + offset, beyond = window > t->last;
@@ -76,7 +78,8 @@ static ptrdiff_t tile_end(const tiles *t, ptrdiff_t first, ptrdiff_t limit, ptrd
         MIN(window_end(w, first), window_start(w, first) + MAX_TURNOVER * block);
     const double halvings = t->table->halvings;
     ptrdiff_t next = first + 1;
-    while (next < limit && window_start(w, next) <= max_start && window_end(w, next) <= max_end &&
+    while (next < limit && !is_ignored(w, next) && window_start(w, next) <= max_start &&
+           window_end(w, next) <= max_end &&
            (!halvings || halvings * fabs(ticks_between(t->table, first, next)) <= MAX_HALVINGS))
         next++;
     return next - 1;
@@ -199,6 +202,8 @@ static void fit_windows(const tw_table *table, const tw_windows *windows, const 
         const ptrdiff_t share = MIN(tree->block, (end - first + LANES - 1) / LANES);
         ptrdiff_t count = 0;
         for (int l = 0; l < LANES; l++) {
+            while (first < end && is_ignored(windows, first))
+                first++;
             t.first[l] = MIN(first, end - 1);
             t.last[l] = tile_end(&t, t.first[l], MIN(first + share, end), tree->block);
             first = t.last[l] + 1;

@@ -121,8 +121,8 @@ class Design(Arrangement):
             summary = table.summarize(0, rows)
         return self.restore(table.solve(summary, _factors.Report(table, names, 1)), targets)
 
-    def spans_constant(self) -> bool:
-        """Whether some combination of the regressors is constant."""
+    def spans_constant(self) -> bool | None:
+        """Whether some combination of the regressors is constant; None if the rows are too few."""
         if self.levels:
             return True
         # A few rows are nearly always enough to say no.
@@ -134,7 +134,7 @@ class Design(Arrangement):
             if residual > IN_SPAN * explained:
                 return False
         count, _, rank = fit["counts"][0, :, 0]
-        return bool(count > rank)
+        return True if count > rank else None
 
     def constant_combination(self) -> np.ndarray:
         """The coefficients that give a column of ones, where `spans_constant`."""

@@ -32,6 +32,7 @@ class Spans:
         lag: int,
         shortest: int,
         skipped: NDArray[np.bool_] | None,
+        ignored: NDArray[np.bool_] | None,
     ) -> None: ...
 
 class Tree:
@@ -62,6 +63,10 @@ class Table:
         self, spans: Spans, tree: Tree, report: Report, first: int, end: int
     ) -> None: ...
 
+def add_plain_rows(
+    earlier: _Floats | None, regressors: int, x: Any, y: Any, halvings: float
+) -> _Floats | None: ...
+def sort_groups(codes: Any, counts: Any, places: Any, floors: Any) -> bool: ...
 def merge(
     sizes: tuple[int, int, int], earlier: _Floats, share: float, later: _Floats
 ) -> _Floats: ...

@@ -35,6 +35,7 @@ cdef extern from "regression/api.h" nogil:
         const int64_t *ends
         Py_ssize_t length, lag, shortest
         const void *skipped
+        const void *ignored
 
     ctypedef struct tw_tree:
         double *nodes
@@ -62,6 +63,7 @@ cdef extern from "regression/api.h" nogil:
 
 cdef const tw_regression *kernels = <const tw_regression *>find_table("regression", "float64")
 cdef double one = 1
+cdef Py_ssize_t FEW_ROWS = 1024
 
 FIELDS = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts", "forecasts")
 
@@ -103,6 +105,17 @@ cdef cnp.ndarray zeros(cnp.npy_intp count):
     return cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
 
 
+cdef cnp.ndarray summarize(const tw_table *table, Py_ssize_t first, Py_ssize_t end,
+                           cnp.ndarray earlier):
+    cdef cnp.ndarray summary = (
+        zeros(kernels.summary_size(table.shape)) if earlier is None else cnp.PyArray_Copy(earlier))
+    cdef double *to = <double *>data(summary)
+    cdef Memory scratch = scratch_for(table.shape)
+    with nogil:
+        kernels.add_rows(table, first, end, to, scratch.aligned)
+    return summary
+
+
 cdef class Report:
     """Arrays for what is wanted of `fits` fits: (targets or 1, entries, fits) for each field."""
 
@@ -131,10 +144,10 @@ cdef class Spans:
     cdef tuple arrays
 
     def __init__(self, starts, ends, Py_ssize_t length, Py_ssize_t lag, Py_ssize_t shortest,
-                 skipped):
-        self.arrays = (starts, ends, skipped)
+                 skipped, ignored):
+        self.arrays = (starts, ends, skipped, ignored)
         self.windows = tw_windows(<int64_t *>data(starts), <int64_t *>data(ends), length, lag,
-                                  shortest, data(skipped))
+                                  shortest, data(skipped), data(ignored))
 
 
 cdef class Tree:
@@ -178,13 +191,7 @@ cdef class Table:
 
     def summarize(self, Py_ssize_t first, Py_ssize_t end, cnp.ndarray earlier=None):
         """The summary of those rows, after the rows of `earlier`."""
-        cdef tw_shape shape = self.table.shape
-        summary = zeros(kernels.summary_size(shape)) if earlier is None else earlier.copy()
-        cdef double *to = <double *>data(summary)
-        cdef Memory scratch = scratch_for(shape)
-        with nogil:
-            kernels.add_rows(&self.table, first, end, to, scratch.aligned)
-        return summary
+        return summarize(&self.table, first, end, earlier)
 
     def solve(self, cnp.ndarray summary not None, Report report not None):
         cdef const double *source = <double *>data(summary)
@@ -204,6 +211,36 @@ cdef class Table:
         with nogil:
             kernels.fit_windows(&self.table, &spans.windows, &tree.tree, first, end,
                                 &report.report, scratch.aligned)
+
+
+cdef bint is_plain(values, int ndim):
+    return (type(values) is cnp.ndarray and cnp.PyArray_NDIM(values) == ndim
+            and cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE and cnp.PyArray_ISBEHAVED_RO(values))
+
+
+def add_plain_rows(cnp.ndarray earlier, Py_ssize_t regressors, x, y, double halvings):
+    """The summary of [1, x, y] after `earlier`, without the overhead of a Table.
+
+    None unless `x` and `y` are a row and a float, or float64 arrays of a few rows and one target.
+    """
+    cdef double target
+    cdef bint one_row = isinstance(y, float)
+    if not (is_plain(x, 1) if one_row else is_plain(x, 2) and is_plain(y, 1)):
+        return None
+    cdef Py_ssize_t rows = 1 if one_row else len(x), axis = 0 if one_row else 1, j
+    if cnp.PyArray_DIM(x, axis) != regressors or rows > FEW_ROWS or not one_row and len(y) != rows:
+        return None
+    cdef Memory memory = allocate((regressors + 2) * sizeof(tw_column))
+    cdef tw_column *columns = <tw_column *>memory.aligned
+    columns[0] = column(None, 0)
+    for j in range(regressors):
+        columns[j + 1] = tw_column(<const char *>data(x) + j * cnp.PyArray_STRIDE(x, axis),
+                                   cnp.PyArray_STRIDE(x, 0))
+    target = y if one_row else 0
+    columns[regressors + 1] = tw_column(<const char *>&target, 0) if one_row else column(y, 0)
+    cdef tw_table table = tw_table(tw_shape(regressors + 1, 1, 1), rows, columns, columns[0], NULL,
+                                   halvings)
+    return summarize(&table, 0, rows, earlier)
 
 
 def merge(sizes, cnp.ndarray earlier not None, double share, cnp.ndarray later not None):
@@ -228,6 +265,27 @@ def drop_ones(Py_ssize_t regressors, Py_ssize_t targets, cnp.ndarray summary not
     place = kernels.drop_ones(shape, <double *>data(summary), <double *>data(ridge),
                               <double *>data(result), &value, scratch.aligned)
     return result, place, value
+
+
+def sort_groups(const int64_t[::1] codes, int64_t[::1] counts, int64_t[::1] places,
+                int64_t[::1] floors):
+    """Each row's place once sorted by code, and each place's first of the same code.
+
+    `counts` has the rows of each code, and is used up. Returns whether any row moves.
+    """
+    cdef Py_ssize_t i, code, start = 0, count
+    cdef bint moved = False
+    with nogil:
+        for code in range(counts.shape[0]):
+            count, counts[code] = counts[code], start
+            for i in range(start, start + count):
+                floors[i] = start
+            start += count
+        for i in range(codes.shape[0]):
+            places[i] = counts[codes[i]]
+            counts[codes[i]] += 1
+            moved |= places[i] != i
+    return moved
 
 
 def time_starts(const int64_t[::1] clock, const int64_t[::1] floors, uint64_t ticks,

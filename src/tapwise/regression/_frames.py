@@ -114,6 +114,14 @@ def read_weights(weights: Any) -> Columns:
     return Columns(values.reshape(-1), None, columns.index)
 
 
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    """The choice that `value` is, in any case of letters."""
+    for choice in choices:
+        if isinstance(value, str) and value.lower() == choice.lower():
+            return choice
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
 def check_width(regressors: int, name: str) -> None:
     if regressors > MAX_REGRESSORS:
         raise ValueError(
@@ -139,7 +147,7 @@ def in_order(columns: Columns, known: list[Any] | None, count: int, name: str) -
     return columns.values if order is None else columns.values[:, order]
 
 
-def add_constant(data: Any, prepend: bool = True) -> Any:
+def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
     """`data` with a column of ones, named "const", unless it has a constant column already.
 
     Parameters
@@ -147,10 +155,22 @@ def add_constant(data: Any, prepend: bool = True) -> Any:
     data : array_like, or a pandas or Polars Series or DataFrame
     prepend : bool
         Whether the column comes first or last.
+    has_constant : {"skip", "add", "raise"}
+        What to do if there is a constant column already.
+
+    Examples
+    --------
+    >>> add_constant([3, 5])
+    array([[1., 3.],
+           [1., 5.]])
     """
+    has_constant = check_choice(has_constant, "has_constant", ("skip", "add", "raise"))
     columns = as_matrix(read(data, "data"), "data")
     x = convert(columns.values, np.float64)
     present = len(x) > 1 and bool(((x == x[0]).all(axis=0) & (x[0] != 0)).any())
+    if present and has_constant == "raise":
+        raise ValueError("data has a constant column already")
+    present = present and has_constant == "skip"
     place = 0 if prepend else x.shape[1]
     if columns.library == "numpy":
         return x if present else np.insert(x, place, 1.0, axis=1)
@@ -161,5 +181,5 @@ def add_constant(data: Any, prepend: bool = True) -> Any:
         ones = sys.modules["polars"].Series("const", np.ones(len(x)))
         return frame.clone().insert_column(place, ones)
     frame = frame.copy()
-    frame.insert(place, "const", 1.0)
+    frame.insert(place, "const", 1.0, allow_duplicates=True)
     return frame

@@ -6,18 +6,23 @@ The cuts depend on the problem alone, so any number of threads gives the same bi
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from tapwise._threads import run_parts
+from tapwise._threads import run_parts, thread_count
 from tapwise.regression import _factors
 
 T = TypeVar("T")
 
-# Entries of a factor that one job updates: about ten milliseconds.
-JOB_WORK = 1 << 25
+# Entries of a factor that one job updates: a millisecond or two.
+JOB_WORK = 1 << 22
 MAX_JOB_ROWS = 1 << 15
+
+
+def threads_for(workers: Any) -> int:
+    """Counting the cores takes as long as a small fit."""
+    return 1 if type(workers) is int and workers == 1 else thread_count(workers)
 
 
 def factor_entries(regressors: int, targets: int) -> int:
@@ -54,6 +59,35 @@ def _take(waiting: list[int]) -> list[int]:
         return [waiting.pop()]
     except IndexError:
         return []
+
+
+def copy_rows(values: np.ndarray, threads: int, places: np.ndarray | None = None) -> np.ndarray:
+    """A float64 copy in the same order of memory, with row i at `places[i]`."""
+    if places is None and (threads == 1 or len(values) <= MAX_JOB_ROWS):
+        return values.astype(np.float64)
+    copy = np.empty_like(values, np.float64)
+    by_column = values.ndim == 2 and copy.flags.f_contiguous
+    pairs = list(zip(values.T, copy.T, strict=True)) if by_column else [(values, copy)]
+
+    def job(first: int, end: int) -> None:
+        for source, target in pairs:
+            target[slice(first, end) if places is None else places[first:end]] = source[first:end]
+
+    run_jobs(job, 0, len(values), MAX_JOB_ROWS // 2, threads)
+    return copy
+
+
+def take_fits(report: np.ndarray, places: np.ndarray, threads: int) -> np.ndarray:
+    """`report[..., places]`."""
+    taken = np.empty((*report.shape[:-1], len(places)))
+    entries = list(np.ndindex(report.shape[:-1]))
+
+    def job(first: int, end: int) -> None:
+        for entry in entries[first:end]:
+            report[entry].take(places, out=taken[entry], mode="clip")
+
+    run_jobs(job, 0, len(entries), MAX_JOB_ROWS // (len(places) + 1) + 1, threads)
+    return taken
 
 
 def summarize(

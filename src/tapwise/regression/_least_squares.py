@@ -10,10 +10,8 @@ import numpy as np
 from tapwise._parameters import frozen, whole_number
 from tapwise._samples import as_numbers, convert
 from tapwise._saving import Saveable
-from tapwise._threads import thread_count
-from tapwise.regression import _factors, _frames, _labels, _summaries, _times
+from tapwise.regression import _factors, _frames, _jobs, _labels, _summaries, _times
 from tapwise.regression._frames import Columns
-from tapwise.regression._model import check_choice
 from tapwise.regression._results import PerFit, WithFTest
 from tapwise.regression._stream import RidgeNumbers, Stream, StreamNumbers
 
@@ -57,7 +55,7 @@ class LeastSquares(WithFTest, Saveable):
         self._halvings = _times.halvings_per_tick(forgetting, halflife)
         self._forgetting = None if forgetting is None else float(forgetting)
         self._halflife = None if halflife is None else float(halflife)
-        self._threads = thread_count(workers)
+        self._threads = _jobs.threads_for(workers)
         self._workers = int(workers)
         self._lock = threading.Lock()
         self.reset()
@@ -80,6 +78,10 @@ class LeastSquares(WithFTest, Saveable):
 
     @ridge.setter
     def ridge(self, value: Any) -> None:
+        if type(value) is float and value == 0:
+            self._ridge: Any = value
+            self._penalised, self._solved = False, None
+            return
         ridge = convert(as_numbers(value, "ridge"), np.float64)
         if ridge.ndim > 1 or not (np.isfinite(ridge) & (ridge >= 0)).all():
             raise ValueError(f"ridge must be a number from 0, or one per regressor, not {value!r}")
@@ -112,6 +114,12 @@ class LeastSquares(WithFTest, Saveable):
         return self
 
     def _with_rows(self, stream: Stream | None, X: Any, y: Any, weights: Any) -> Stream:
+        if weights is None and type(X) is np.ndarray:
+            start = stream
+            if start is None and X.ndim == 2 and 0 < X.shape[1] <= _frames.MAX_REGRESSORS:
+                start = Stream(X.shape[1], 1) if type(self._ridge) is float else None
+            if start and (longer := start.with_plain_rows(X, y, self._halvings)):
+                return longer
         x, y = _as_blocks(_frames.read(X, "X"), _frames.read(y, "y"), stream)
         rows = len(x.values)
         inputs = {"X": (rows, x.index), "y": (len(y.values), y.index)}
@@ -177,7 +185,9 @@ class LeastSquares(WithFTest, Saveable):
     def _labels(self) -> _labels.Labels:
         numbers = self._numbers
         stream, constant = numbers.stream, numbers.problems[0].columns.constant
-        regressors = stream.x_names or _labels.regressor_names(stream.regressors, constant)
+        regressors = stream.x_names or []
+        if not regressors and stream.library != "numpy":
+            regressors = _labels.regressor_names(stream.regressors, constant)
         targets = stream.y_names or _labels.target_names(stream.targets)
         return _labels.SingleLabels(stream.library, None, regressors, targets)
 
@@ -259,7 +269,7 @@ class LeastSquares(WithFTest, Saveable):
             whole_number(columns["rows"], "rows", 2**63, 0),
             _restored_names(columns["x_names"], regressors),
             _restored_names(columns["y_names"], targets),
-            check_choice(columns["library"], "library", ("numpy", "pandas", "polars")),
+            _frames.check_choice(columns["library"], "library", ("numpy", "pandas", "polars")),
         )
 
 

@@ -31,7 +31,7 @@ def _plain(text: Any) -> str:
 
 def _positions(model: Model) -> np.ndarray:
     """Where each row goes on the horizontal axis."""
-    rows = model._sample.row_labels()
+    rows = model._shown.row_labels()
     for level in reversed(range(getattr(rows, "nlevels", 1))):
         labels = rows.get_level_values(level) if hasattr(rows, "nlevels") else rows
         if hasattr(labels, "to_timestamp"):
@@ -57,10 +57,8 @@ def _chosen(variables: Any, names: list[Any]) -> list[int]:
 
 def _lines(model: Model) -> list[tuple[str, int, Any]]:
     """The label, target and rows of each line."""
-    groups, targets = model._sample.groups, model.endog_names
-    labels = (
-        {"": slice(None)} if groups is None else {g: groups == g for g in dict.fromkeys(groups)}
-    )
+    groups, targets = model._shown.groups, model.endog_names
+    labels = {"": slice(None)} if groups is None else groups.members()
     return [
         (f"{name} {group}".strip() or "Estimate", target, rows)
         for target, name in enumerate(targets if isinstance(targets, list) else [""])

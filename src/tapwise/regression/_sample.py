@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tapwise._samples import convert
-from tapwise.regression import _frames, _times
+from tapwise.regression import _frames, _jobs, _times
+from tapwise.regression._groups import Groups, read_groups
+
+_PER_ROW = ("y", "x", "weights", "groups", "times", "index")
 
 
 @dataclass
@@ -18,16 +22,26 @@ class Sample:
     y: np.ndarray  # (rows, targets)
     x: np.ndarray  # (rows, regressors)
     weights: np.ndarray | None
-    groups: np.ndarray | None
+    groups: Groups | None
     times: np.ndarray | None
     library: str
     index: Any
     y_names: list[Any] | None
     x_names: list[Any] | None
 
+    def __post_init__(self) -> None:
+        self.y.setflags(write=False)
+        self.x.setflags(write=False)
+
     @classmethod
     def read(
-        cls, endog: Any, exog: Any, weights: Any = None, groups: Any = None, times: Any = None
+        cls,
+        endog: Any,
+        exog: Any,
+        weights: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        threads: int = 1,
     ) -> Sample:
         """`groups` and `times` may name a level of a pandas index."""
         y = _frames.as_matrix(_frames.read(endog, "endog"), "endog")
@@ -40,8 +54,8 @@ class Sample:
             weights, inputs["weights"] = columns.values.copy(), (len(columns.values), columns.index)
         if groups is not None:
             given = _level(index, groups, "groups")
-            groups = _read_groups(given)
-            inputs["groups"] = (len(groups), _frames.index_of(given))
+            groups = read_groups(given)
+            inputs["groups"] = (len(groups.codes), _frames.index_of(given))
         if times is not None:
             given = _level(index, times, "times")
             times = _times.read_times(given)
@@ -50,26 +64,43 @@ class Sample:
         library = "pandas" if index is not None else "numpy"
         if index is None and "polars" in (x.library, y.library):
             library = "polars"
-        return cls(_own(y), _own(x), weights, groups, times, library, index, y.names, x.names)
+        own_y, own_x = _own(y.values, threads), _own(x.values, threads)
+        return cls(own_y, own_x, weights, groups, times, library, index, y.names, x.names)
 
-    def followed_by(self, later: Sample) -> Sample:
-        joined: dict[str, Any] = {}
+    def sequel(self, later: Sample) -> Sample:
+        """`later` with this sample's columns and kind of labels, or an error if it cannot be."""
         for name in ("weights", "groups", "times"):
-            old, new = getattr(self, name), getattr(later, name)
-            if (old is None) != (new is None):
-                has = "has no" if old is None else "has"
+            if (getattr(self, name) is None) != (getattr(later, name) is None):
+                has = "has no" if getattr(self, name) is None else "has"
                 raise ValueError(f"the model {has} {name}, and new rows must be like the old")
-            if old is not None:
-                alike = name != "groups" or old.dtype.kind == new.dtype.kind
-                joined[name] = np.concatenate([old, new], dtype=None if alike else object)
         y_names = self.y_names if self.y.shape[1] > 1 else None
         y = _frames.Columns(later.y, later.y_names)
         x = _frames.Columns(later.x, later.x_names)
-        joined["y"] = _stack(self.y, _frames.in_order(y, y_names, self.y.shape[1], "endog"))
-        joined["x"] = _stack(self.x, _frames.in_order(x, self.x_names, self.x.shape[1], "exog"))
-        if self.index is not None:
-            joined["index"] = self.index.append(self._index_after(later))
-        return replace(self, **joined)
+        return replace(
+            self,
+            y=_frames.in_order(y, y_names, self.y.shape[1], "endog"),
+            x=_frames.in_order(x, self.x_names, self.x.shape[1], "exog"),
+            weights=later.weights,
+            groups=later.groups,
+            times=later.times,
+            index=None if self.index is None else self._index_after(later),
+        )
+
+    def joined(self, sequel: Sample) -> Sample:
+        def join(name: str, old: Any) -> Any:
+            new = getattr(sequel, name)
+            if name == "index":
+                return old.append(new)
+            return old.joined(new) if name == "groups" else np.concatenate([old, new])
+
+        return self._changed(join)
+
+    def take(self, rows: slice | np.ndarray) -> Sample:
+        return self._changed(lambda name, old: old.take(rows) if name == "groups" else old[rows])
+
+    def _changed(self, change: Callable[[str, Any], Any]) -> Sample:
+        parts = {name: getattr(self, name) for name in _PER_ROW}
+        return replace(self, **{k: change(k, old) for k, old in parts.items() if old is not None})
 
     def _index_after(self, later: Sample) -> Any:
         import pandas as pd
@@ -94,18 +125,10 @@ class Sample:
         return np.arange(len(self.x)) if self.index is None else self.index
 
 
-def _own(columns: _frames.Columns) -> np.ndarray:
-    values = convert(columns.values, np.float64)
-    if columns.values.dtype == np.float64:
-        values = values.copy("K")
-    values.setflags(write=False)
-    return values
-
-
-def _stack(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    values = np.concatenate([old, new])
-    values.setflags(write=False)
-    return values
+def _own(values: np.ndarray, threads: int) -> np.ndarray:
+    return _jobs.copy_rows(
+        values if type(values) is np.ndarray else convert(values, float), threads
+    )
 
 
 def _level(index: Any, value: Any, name: str) -> Any:
@@ -114,17 +137,3 @@ def _level(index: Any, value: Any, name: str) -> Any:
     if index is None or value not in index.names:
         raise ValueError(f"{name}={value!r} names no level of an index; pass one value per row")
     return index.get_level_values(value)
-
-
-def _read_groups(groups: Any) -> np.ndarray:
-    labels = np.array(groups)
-    if labels.shape[1:] not in ((), (1,)) or not labels.ndim:
-        raise ValueError(f"groups must have one label per row, not shape {labels.shape}")
-    if hasattr(groups, "isna"):
-        absent = np.asarray(groups.isna()).any()
-    else:
-        absent = np.ma.is_masked(groups) or (labels != labels).any()
-        absent = absent or (labels.dtype.kind == "O" and None in labels)
-    if absent:
-        raise ValueError("groups has a missing label; drop those rows or give them a label")
-    return labels.reshape(-1)

@@ -63,6 +63,17 @@ class Stream(NamedTuple):
             summaries.append(_jobs.summarize(table_of, len(x), shape, halvings, threads, summary))
         return stream._holding(summaries, len(x))
 
+    def with_plain_rows(self, x: Any, y: Any, halvings: float) -> Stream | None:
+        """A short cut for a few clean rows of one target; None for anything else."""
+        regressors, targets, summaries, rows, x_names, y_names, library = self
+        if targets > 1:
+            return None
+        summary = _factors.add_plain_rows(summaries[0], regressors, x, y, halvings)
+        if summary is None or not _factors.all_finite(summary):
+            return None
+        rows += len(x) if x.ndim == 2 else 1
+        return Stream(regressors, 1, (summary,), rows, x_names, y_names, library)
+
     def followed_by(self, later: Stream, halvings: float) -> Stream:
         """`later` has its columns in the same order."""
         earlier = self

@@ -10,6 +10,7 @@ import numpy as np
 
 from tapwise.regression import _factors, _jobs, _times
 from tapwise.regression._design import Design, Fields, join_parts
+from tapwise.regression._groups import Groups
 
 # Windows of up to this many blocks are quicker to read than to assemble from the tree.
 DIRECT_BLOCKS = 4
@@ -31,11 +32,15 @@ class Windows:
         rows: int,
         window: Any = None,
         expanding: bool = True,
-        groups: np.ndarray | None = None,
+        groups: Groups | None = None,
         times: np.ndarray | None = None,
     ) -> None:
-        self.rows, self.order, self.places = rows, None, None
-        self.floors = self.starts = self.clock = self.unfinished = None
+        self.rows = rows
+        self.places: np.ndarray | None = None  # where sorting by group puts each row
+        self.floors: np.ndarray | None = None
+        self.starts: np.ndarray | None = None
+        self.clock: np.ndarray | None = None
+        self.unfinished: np.ndarray | None = None
         self.length, self.shortest = rows, 0
         if groups is not None:
             self._sort_into(groups)
@@ -51,26 +56,24 @@ class Windows:
         if self.starts is not None and rows:
             self.length = int((np.arange(1, rows + 1) - self.starts).max())
 
-    def _sort_into(self, groups: np.ndarray) -> None:
-        codes = _codes(groups)
-        if (codes[1:] < codes[:-1]).any():
-            self.order = np.argsort(codes, kind="stable")
-            self.places = np.empty_like(self.order)
-            self.places[self.order] = np.arange(self.rows)
-            codes = codes[self.order]
-        self.floors = _run_starts(codes[1:] != codes[:-1], self.rows)
+    def _sort_into(self, groups: Groups) -> None:
+        places, self.floors = np.empty(self.rows, np.int64), np.empty(self.rows, np.int64)
+        counts = np.bincount(groups.codes).astype(np.int64)
+        if _factors.sort_groups(groups.codes, counts, places, self.floors):
+            self.places = places
 
     def _floors(self) -> np.ndarray:
         """The first row of each row's group."""
         return np.zeros(self.rows, np.int64) if self.floors is None else self.floors
 
     def _set_clock(self, times: np.ndarray) -> None:
-        self.clock = clock = np.ascontiguousarray(self.arrange(times)).view(np.int64)
+        self.clock = clock = np.empty(self.rows, np.int64)
+        clock[slice(None) if self.places is None else self.places] = times.view(np.int64)
         back = np.flatnonzero(clock[1:] < clock[:-1]) + 1
         if self.floors is not None:
             back = back[self.floors[back] < back]
         if len(back):
-            row = back[0] if self.order is None else self.order[back[0]]
+            row = back[0] if self.places is None else np.isin(self.places, back).argmax()
             raise ValueError(f"time runs backwards at row {row}; sort the rows by time")
 
     def _count_rows(self, window: int | None, expanding: bool) -> None:
@@ -83,8 +86,17 @@ class Windows:
             if window is None and not expanding:
                 self.unfinished = np.append(self.floors[1:] == self.floors[:-1], False)
 
-    def arrange(self, values: Any) -> Any:
-        return values if values is None or self.order is None else values.take(self.order, axis=0)
+    def arrange(self, values: Any, threads: int) -> Any:
+        if values is None or self.places is None:
+            return values
+        return _jobs.copy_rows(values, threads, self.places)
+
+    def still_needed(self) -> np.ndarray:
+        """The rows that the window or the forecast of a later row could use."""
+        floors = self._floors()
+        last_rows = np.searchsorted(floors, floors, "right") - 1
+        needed = np.arange(self.rows) >= self._bounds(lag=1)[0][last_rows]
+        return np.flatnonzero(needed if self.places is None else needed[self.places])
 
     def _bounds(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's own window or, for a lag of 1, that of the last row before its time."""
@@ -100,7 +112,7 @@ class Windows:
             ends = _run_starts(moves_on, self.rows)
         return np.where(ends > floors, starts[ends - 1], floors), ends
 
-    def _spans(self, lag: int, complete: np.ndarray | None) -> _factors.Spans:
+    def _spans(self, lag: int, complete: np.ndarray | None, first: int) -> _factors.Spans:
         starts, ends, skipped = self.starts, None, self.unfinished
         if lag and skipped is not None:
             skipped = np.ones_like(skipped)
@@ -109,7 +121,11 @@ class Windows:
         if complete is not None:
             gaps = np.concatenate([[0], np.cumsum(~complete)])
             skipped = (gaps[ends] > gaps[starts]) | (False if skipped is None else skipped)
-        return _factors.Spans(starts, ends, self.length, lag, self.shortest, skipped)
+        ignored = None
+        if first and self.places is not None:
+            ignored = np.zeros(self.rows, bool)
+            ignored[self.places[:first]] = True
+        return _factors.Spans(starts, ends, self.length, lag, self.shortest, skipped, ignored)
 
     def fit(
         self,
@@ -123,31 +139,34 @@ class Windows:
         threads: int = 1,
         first: int = 0,
     ) -> Fields:
-        """Reports on the windows from `first`; those before it are left unset.
+        """Reports on the windows of the rows from `first`.
 
         With `skip`, a window that has a missing row gets no fit.
         """
         complete, reports = design.complete_rows() if skip else None, []
         for targets in design.parts:
             table = design.table(targets)
-            spans = self._spans(lag, None if complete is None else complete[:, targets[0]])
+            spans = self._spans(lag, None if complete is None else complete[:, targets[0]], first)
             report = _factors.Report(table, names, self.rows, min_rows, robust)
             block = _block_size(table.regressors)
-            tree = self._grow_tree(table, block, max(first - self.length, 0), threads)
+            tree = self._grow_tree(table, block, threads)
             rotations = 8 + (2 * self.length * table.targets if robust else 0)
             work = rotations * _jobs.factor_entries(table.regressors, table.targets)
-            size = _power_of_two(_jobs.JOB_WORK // work, 8 if robust else 512, _jobs.MAX_JOB_ROWS)
+            size = _power_of_two(
+                _jobs.JOB_WORK // work, 8 if robust else 8 * block, _jobs.MAX_JOB_ROWS
+            )
             job = partial(table.fit_windows, spans, tree, report)
-            _jobs.run_jobs(job, first, self.rows, size, threads)
-            reports.append(design.restore(report.fields, targets, robust))
-        fields = join_parts(reports, design.parts)
-        if self.places is None:
-            return fields
-        return {name: values.take(self.places, axis=2) for name, values in fields.items()}
+            _jobs.run_jobs(job, first if self.places is None else 0, self.rows, size, threads)
+            fields = {name: self._unsorted(report.fields[name], first, threads) for name in names}
+            reports.append(design.restore(fields, targets, robust))
+        return join_parts(reports, design.parts)
 
-    def _grow_tree(
-        self, table: _factors.Table, block: int, first_row: int, threads: int
-    ) -> _factors.Tree:
+    def _unsorted(self, report: np.ndarray, first: int, threads: int) -> np.ndarray:
+        if self.places is not None:
+            return _jobs.take_fits(report, self.places[first:], threads)
+        return report[..., first:].copy() if first else report
+
+    def _grow_tree(self, table: _factors.Table, block: int, threads: int) -> _factors.Tree:
         blocks = self.length // block
         heights = blocks.bit_length() if blocks > DIRECT_BLOCKS else 0
         tree = _factors.Tree(table, block, heights)
@@ -155,7 +174,7 @@ class Windows:
             work = block * _jobs.factor_entries(table.regressors, table.targets)
             size = _power_of_two(_jobs.JOB_WORK // work, 8, _jobs.MAX_JOB_ROWS // block)
             span, job = block << height, partial(table.grow, tree, height)
-            _jobs.run_jobs(job, -(-first_row // span), self.rows // span, size, threads)
+            _jobs.run_jobs(job, 0, self.rows // span, size, threads)
         return tree
 
 
@@ -174,15 +193,3 @@ def _run_starts(changes: np.ndarray, rows: int) -> np.ndarray:
     places = np.flatnonzero(changes) + 1
     starts[places] = places
     return np.maximum.accumulate(starts, out=starts)
-
-
-def _codes(groups: np.ndarray) -> np.ndarray:
-    """Integers that are equal where the labels are; 16-bit ones sort in linear time."""
-    if groups.dtype.kind in "iu" and len(groups):
-        lowest = groups.min()
-        narrow = int(groups.max()) - int(lowest) < 2**16
-        return (groups - lowest).astype(np.uint16) if narrow else groups
-    labels = groups.tolist()
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    kind = np.uint16 if len(numbers) <= 2**16 else np.int64
-    return np.fromiter(map(numbers.__getitem__, labels), kind, len(labels))

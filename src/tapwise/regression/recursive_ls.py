@@ -10,11 +10,12 @@ import numpy as np
 
 from tapwise._parameters import whole_number
 from tapwise._samples import convert
-from tapwise.regression import _cusum, _diagnostics, _frames, _model
+from tapwise.regression import _cusum, _diagnostics, _formulas, _frames, _jobs, _model
 from tapwise.regression._constraints import Constraints
-from tapwise.regression._design import Design, Fields
+from tapwise.regression._design import Design
 from tapwise.regression._labels import Labels, SingleLabels
-from tapwise.regression._numbers import Numbers, lazy, normal_quantile, per_degree
+from tapwise.regression._numbers import normal_quantile
+from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
 from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
@@ -67,18 +68,20 @@ class RecursiveLS(_model.Model):
         times: Any = None,
         workers: int = 1,
     ) -> None:
-        self._sample = sample = Sample.read(endog, exog, times=times)
+        threads = _jobs.threads_for(workers)
+        self._sample = sample = Sample.read(endog, exog, times=times, threads=threads)
         if sample.y.shape[1] > 1:
             raise ValueError(
                 f"RecursiveLS takes one target, not {sample.y.shape[1]}; "
                 "RollingOLS(endog, exog, expanding=True) takes several"
             )
-        self._constraints = self._unconstrained = None
+        self._constraints: Constraints | None = None
+        self._unconstrained: Design | None = None
         if constraints is not None:
             self._unconstrained = Design(sample.x, sample.y)
             self._constraints = Constraints(constraints, self.exog_names, self.const_idx)
-        missing = _model.check_choice(missing, "missing", ("drop", "none", "raise"))
-        super().__init__(sample, missing, forgetting, halflife, workers)
+        missing = _frames.check_choice(missing, "missing", ("drop", "none", "raise"))
+        super().__init__(sample, missing, forgetting, halflife, threads)
 
     @classmethod
     def from_formula(
@@ -89,9 +92,9 @@ class RecursiveLS(_model.Model):
         `subset` picks rows of `data`, and `times` may name a column. Other keywords are the
         constructor's.
         """
-        data = _model.rows_of(data, subset)
-        endog, exog, terms = _model.evaluate_formula(formula, data, _model.caller_scope())
-        options["times"] = _model.column_of(data, options.get("times"))
+        data = _formulas.rows_of(data, subset)
+        endog, exog, terms = _formulas.evaluate_formula(formula, data, _formulas.caller_scope())
+        options["times"] = _formulas.column_of(data, options.get("times"))
         model = cls(endog, exog, constraints, **options)
         model.formula, model._terms = formula, terms
         return model
@@ -132,132 +135,16 @@ class RecursiveLS(_model.Model):
         return RecursiveLSResults(self)
 
 
-class _FinalNumbers(Numbers):
-    """The fit of all the rows."""
-
-    def __init__(self, model: RecursiveLS) -> None:
-        self.model, self.design, self.constraints = model, model._design, model._constraints
-        self.centred = bool(self.design.levels) and self.constraints is None
-        self.discounted = bool(self.design.halvings)
-        names = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts")
-        self.fields = self.expand(self.design.fit_all(names, model._threads))
-
-    def expand(self, fields: Fields) -> Fields:
-        return fields if self.constraints is None else self.constraints.expand(fields)
-
-    def spans_constant(self) -> bool:
-        return bool(self.model.k_constant)
-
-    @lazy
-    def target_squares(self) -> np.ndarray:
-        means = self.design.means_of(self.model._sample.y, None)
-        return means.fit_all(("squares",))["squares"]
-
-    def squares_about_mean(self) -> np.ndarray:
-        return self.target_squares[:, 0]
-
-    @lazy
-    def uncentered_tss(self) -> np.ndarray:
-        return (self.target_squares if self.constraints else self.field("squares")).sum(axis=1)
-
-    @lazy
-    def ess(self) -> np.ndarray:
-        return self.tss - self.ssr if self.constraints else super().ess
-
-    # The next three count the constant as a degree of freedom of the model, as statsmodels does.
-
-    @lazy
-    def df_model(self) -> np.ndarray:
-        return self.rank
-
-    @lazy
-    def mse_total(self) -> np.ndarray:
-        return per_degree(self.tss, self.nobs)
-
-    @lazy
-    def rsquared_adj(self) -> np.ndarray:
-        return 1 - self.mse_resid / per_degree(self.tss, self.nobs - self.k_constant)
-
-    @lazy
-    def llf(self) -> np.ndarray:
-        """The likelihood under a diffuse prior on the coefficients."""
-        pivots = self.field("pivots")
-        total = np.log(pivots[pivots > 0]).sum() + self.nobs * math.log(2 * math.pi)
-        if self.constraints is not None:
-            total += self.constraints.count * math.log(2 * math.pi)
-            total += 2 * self.constraints.log_determinant
-        return -0.5 * (total + self.df_resid * (np.log(self.mse_resid) + 1))
-
-
-class CoefficientPaths:
-    """The coefficients along the rows, by attribute or by key. Each is computed when first read.
-
-    Attributes
-    ----------
-    filtered : ndarray, (K, N)
-        From the rows up to each; NaN until they determine it.
-    filtered_cov : ndarray, (K, K, N)
-        Their covariances, at the noise variance of the whole sample.
-    smoothed, smoothed_cov : ndarray
-        The final estimates, repeated.
-    """
-
-    offset = 0
-
-    def __init__(self, numbers: _FinalNumbers) -> None:
-        self._final = numbers
-
-    def _path(self, name: str) -> Fields:
-        model = self._final.model
-        fields = model._windows.fit(model._design, (name,), threads=model._threads)
-        return self._final.expand(fields)
-
-    @cached_property
-    def filtered(self) -> np.ndarray:
-        return self._path("coefficients")["coefficients"][0]
-
-    @cached_property
-    def filtered_cov(self) -> np.ndarray:
-        model, flat = self._final.model, self._path("covariances")["covariances"]
-        flat *= self._final.mse_resid[0, 0]
-        return flat.reshape(model.k_exog, model.k_exog, model.nobs)
-
-    @cached_property
-    def filtered_bse(self) -> np.ndarray:
-        """(K, N): the roots of the diagonal of `filtered_cov`, without the rest of it."""
-        fields = self._path("deviations" if self._final.constraints is None else "covariances")
-        return fields["deviations"][0] * np.sqrt(self._final.mse_resid[0, 0])
-
-    def _repeated(self, final: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(final[0], (*final.shape[1:-1], self._final.model.nobs))
-
-    @property
-    def smoothed(self) -> np.ndarray:
-        return self._repeated(self._final.params)
-
-    @property
-    def smoothed_cov(self) -> np.ndarray:
-        return self._repeated(self._final.covariances)
-
-    def keys(self) -> list[str]:
-        return ["filtered", "filtered_cov", "smoothed", "smoothed_cov", "offset"]
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self.keys():
-            raise KeyError(key)
-        return getattr(self, key)
-
-
 class RecursiveLSResults(WithLikelihood):
     """The results of `RecursiveLS.fit`. Estimates and statistics are those of all the rows."""
 
     cov_type = "nonrobust"
 
     def __init__(self, model: RecursiveLS) -> None:
-        self.model, self._final = model, _FinalNumbers(model)
+        self.model, self._final = model, FinalNumbers(model)
 
     @property
-    def _numbers(self) -> _FinalNumbers:
+    def _numbers(self) -> FinalNumbers:
         return self._final
 
     @cached_property
@@ -341,11 +228,12 @@ class RecursiveLSResults(WithLikelihood):
 
     def _accumulated(self, terms: np.ndarray) -> np.ndarray:
         """Running sums of a term per residual, for each row from `nobs_diffuse`."""
-        if len(terms) + self.nobs_diffuse == self.model.nobs and self._counted[-len(terms) :].all():
+        rows, rank = self.model.nobs, int(self._final.field("counts")[0, 2, 0])
+        if len(terms) + rank == rows and self._counted[rank:].all():
             return terms.cumsum()
-        spread = np.zeros(self.model.nobs)
+        spread = np.zeros(rows)
         spread[self._counted] = terms
-        return spread.cumsum()[self.nobs_diffuse :]
+        return spread.cumsum()[rank:]
 
     @cached_property
     def cusum(self) -> np.ndarray:
@@ -421,13 +309,13 @@ class RecursiveLSResults(WithLikelihood):
 
     def test_normality(self, method: str | None = None) -> np.ndarray:
         """Jarque and Bera's test of the recursive residuals: [[statistic, p, skew, kurtosis]]."""
-        _model.check_choice(method or "jarquebera", "method", ("jarquebera",))
+        _frames.check_choice(method or "jarquebera", "method", ("jarquebera",))
         with np.errstate(all="ignore"):
             return _diagnostics.jarque_bera(self._residuals)[None]
 
     def test_heteroskedasticity(self, method: str | None = None) -> np.ndarray:
         """The variance of their last third over that of their first: [[ratio, p]]."""
-        _model.check_choice(method or "breakvar", "method", ("breakvar",))
+        _frames.check_choice(method or "breakvar", "method", ("breakvar",))
         with np.errstate(all="ignore"):
             return _diagnostics.variance_ratio(self._residuals)[None]
 
@@ -435,7 +323,7 @@ class RecursiveLSResults(WithLikelihood):
         self, method: str | None = None, *, lags: int | None = None
     ) -> np.ndarray:
         """Ljung and Box's test, for 1 to `lags` lags: [[statistics, p-values]]."""
-        _model.check_choice(method or "ljungbox", "method", ("ljungbox",))
+        _frames.check_choice(method or "ljungbox", "method", ("ljungbox",))
         count = len(self._residuals)
         lags = min(10, count // 5) if lags is None else whole_number(lags, "lags", count - 1)
         with np.errstate(all="ignore"):
@@ -459,7 +347,7 @@ class RecursiveLSResults(WithLikelihood):
 
         A model made from a formula takes a data frame as its only positional argument.
         """
-        return self.model._followed_by(endog, exog, times=times).fit()
+        return self.model._appended(self.model._read_sequel(endog, exog, times=times)).fit()
 
     def summary(self, alpha: float = 0.05, *, title: str | None = None) -> _diagnostics.Summary:
         """Tables of the fit, the coefficients and tests on the residuals, ready to print."""

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise._parameters import whole_number
-from tapwise.regression import _model, _times
-from tapwise.regression._design import Design, Fields
+from tapwise.regression import _formulas, _frames, _jobs, _model, _times
 from tapwise.regression._labels import Labels
-from tapwise.regression._numbers import Numbers, lazy
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
+from tapwise.regression._rolling_numbers import RollingNumbers
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
 
@@ -83,7 +82,8 @@ class RollingWLS(_model.Model):
         groups: Any = None,
         workers: int = 1,
     ) -> None:
-        sample = Sample.read(endog, exog, weights, groups, times)
+        threads = _jobs.threads_for(workers)
+        sample = Sample.read(endog, exog, weights, groups, times, threads)
         regressors, longest = sample.x.shape[1], MAX_WINDOW
         if window is not None and not _times.is_duration(window):
             window = longest = whole_number(window, "window", MAX_WINDOW)
@@ -95,8 +95,8 @@ class RollingWLS(_model.Model):
             self.min_nobs = whole_number(min_nobs, "min_nobs", longest, regressors)
         fades = forgetting is not None or halflife is not None
         self.expanding = bool(expanding) or (window is None and fades)
-        missing = _model.check_choice(missing, "missing", ("drop", "skip", "raise"))
-        super().__init__(sample, missing, forgetting, halflife, workers)
+        missing = _frames.check_choice(missing, "missing", ("drop", "skip", "raise"))
+        super().__init__(sample, missing, forgetting, halflife, threads)
 
     @classmethod
     def from_formula(
@@ -113,12 +113,12 @@ class RollingWLS(_model.Model):
         `weights`, `groups` and `times` may name columns of `data`; `subset` picks its rows.
         Other keywords are the constructor's.
         """
-        data = _model.rows_of(data, subset)
-        endog, exog, terms = _model.evaluate_formula(formula, data, _model.caller_scope())
+        data = _formulas.rows_of(data, subset)
+        endog, exog, terms = _formulas.evaluate_formula(formula, data, _formulas.caller_scope())
         if weights is not None:
             options["weights"] = weights
         for name in options.keys() & {"weights", "groups", "times"}:
-            options[name] = _model.column_of(data, options[name])
+            options[name] = _formulas.column_of(data, options[name])
         model = cls(endog, exog, window, **options)
         model.formula, model._terms = formula, terms
         return model
@@ -150,8 +150,8 @@ class RollingWLS(_model.Model):
         method, cov_kwds, reset, params_only
             Accepted as in statsmodels. They change nothing.
         """
-        _model.check_choice(method, "method", ("inv", "lstsq", "pinv"))
-        cov_type = _model.check_choice(cov_type, "cov_type", ("nonrobust", "HC0", "HCCM"))
+        _frames.check_choice(method, "method", ("inv", "lstsq", "pinv"))
+        cov_type = _frames.check_choice(cov_type, "cov_type", ("nonrobust", "HC0", "HCCM"))
         if reset is not None:
             whole_number(reset, "reset", MAX_WINDOW)
         results = RollingRegressionResults(self, cov_type, bool(use_t))
@@ -192,104 +192,6 @@ class RollingOLS(RollingWLS):
         )
 
 
-class _RollingNumbers(Numbers):
-    def __init__(self, model: RollingWLS, robust: bool, use_t: bool) -> None:
-        super().__init__()
-        self.model, self.design, self.robust, self.use_t = model, model._design, robust, use_t
-        self.centred, self.discounted = bool(self.design.levels), bool(self.design.halvings)
-
-    def fit(self, design: Design, names: tuple[str, ...], **options: Any) -> Fields:
-        model = self.model
-        options |= {"min_rows": model.min_nobs, "skip": model.missing == "skip"}
-        return model._windows.fit(design, names, threads=model._threads, **options)
-
-    def compute(self, name: str) -> Fields:
-        if name in ("coefficients", "forecasts"):
-            return self.fit(self.design, (name,), lag=int(name == "forecasts"))
-        names = {name, "squares", "counts"} - self.fields.keys()
-        # One pass for the usual pair, standard errors and R-squared, while the first are cheap.
-        if self.design.x.shape[1] <= 8 and not self.robust:
-            names |= {"deviations"} - self.fields.keys()
-        robust = self.robust and name in ("deviations", "covariances")
-        return self.fit(self.design, tuple(names), robust=robust)
-
-    def spans_constant(self) -> bool:
-        return self.design.spans_constant()
-
-    def squares_about_mean(self) -> np.ndarray:
-        means = self.design.means_of(self.design.given_y, self.design.weights)
-        return self.fit(means, ("squares",))["squares"][:, 0]
-
-    @lazy
-    def llf(self) -> np.ndarray:
-        unweighted, weights = super().llf, self.design.weights
-        if weights is None:
-            return unweighted
-        logs = self.design.means_of(
-            np.log(np.where(weights > 0, weights, 1))[:, None], np.sign(weights)
-        )
-        return (
-            unweighted + 0.5 * self.nobs * self.fit(logs, ("coefficients",))["coefficients"][:, 0]
-        )
-
-    @lazy
-    def fvalue(self) -> np.ndarray:
-        if not self.robust:
-            return self.mse_model / self.mse_resid
-        contrast = self._slopes()
-        if not len(contrast):
-            return np.full(self.ssr.shape, np.nan)
-        slopes = np.moveaxis(self.params, -1, 1) @ contrast.T
-        spread = contrast @ np.moveaxis(self.covariances, -1, 1) @ contrast.T
-        return _quadratic_form(spread, slopes) / len(contrast)
-
-    def _slopes(self) -> np.ndarray:
-        """Rows that give zero for coefficients which fit nothing but a constant."""
-        identity = np.eye(self.params.shape[1])
-        if not self.k_constant:
-            return identity
-        making_ones = self.design.constant_combination()
-        largest = abs(making_ones).argmax()
-        rows = identity - np.outer(making_ones / making_ones[largest], identity[largest])
-        return np.delete(rows, largest, axis=0)
-
-    @lazy
-    def fittedvalues(self) -> np.ndarray:
-        return self.own_rows[:, 0]
-
-    @lazy
-    def resid(self) -> np.ndarray:
-        return self.own_rows[:, 1]
-
-    @lazy
-    def own_rows(self) -> np.ndarray:
-        return self.fit(self.design, ("forecasts",))["forecasts"]
-
-    @property
-    def forecasts(self) -> np.ndarray:
-        return self.field("forecasts")[:, 0]
-
-    @property
-    def forecasts_error(self) -> np.ndarray:
-        return self.field("forecasts")[:, 1]
-
-    @property
-    def resid_recursive(self) -> np.ndarray:
-        return self.field("forecasts")[:, 2]
-
-
-def _quadratic_form(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """v' inv(A) v for each pair; NaN where A is not finite or is singular."""
-    sizes = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
-    scaled = matrices / sizes[..., None] / sizes[..., None, :]
-    usable = np.isfinite(scaled).all(axis=(-2, -1))
-    values, bases = np.linalg.eigh(scaled[usable])
-    parts = np.einsum("nij,ni->nj", bases, (vectors / sizes)[usable])
-    result = np.full(usable.shape, np.nan)
-    result[usable] = np.where(values[:, 0] > 1e-14, (parts**2 / values).sum(axis=1), np.nan)
-    return result
-
-
 class RollingRegressionResults(WithFTest, WithLikelihood):
     """The results of `RollingOLS.fit` and `RollingWLS.fit`: a row for each row of the data.
 
@@ -299,10 +201,10 @@ class RollingRegressionResults(WithFTest, WithLikelihood):
 
     def __init__(self, model: RollingWLS, cov_type: str, use_t: bool) -> None:
         self.model, self.cov_type = model, cov_type
-        self._fits = _RollingNumbers(model, cov_type != "nonrobust", use_t)
+        self._fits = RollingNumbers(model, cov_type != "nonrobust", use_t)
 
     @property
-    def _numbers(self) -> _RollingNumbers:
+    def _numbers(self) -> RollingNumbers:
         return self._fits
 
     @cached_property
@@ -334,13 +236,33 @@ class RollingRegressionResults(WithFTest, WithLikelihood):
 
         A model made from a formula takes a data frame as its only positional argument.
         """
-        model = self.model._followed_by(endog, exog, weights=weights, groups=groups, times=times)
+        sequel = self.model._read_sequel(endog, exog, weights=weights, groups=groups, times=times)
+        model = self.model._appended(sequel)
         results = RollingRegressionResults(model, self.cov_type, self.use_t)
-        if groups is None and (model.window is not None or model.expanding):
-            numbers, known = results._numbers, len(self.model.exog)
-            numbers.fields = numbers.fit(model._design, ("coefficients",), first=known)
-            numbers.params[..., :known] = self._numbers.params
+        if model.window is not None or model.expanding:
+            numbers, known = results._numbers, len(self.model._sample.x)
+            new = numbers.fit(model._design, ("coefficients",), first=known)["coefficients"]
+            numbers.fields["coefficients"] = np.concatenate([self._numbers.params, new], axis=2)
         return results
+
+    def extend(
+        self,
+        endog: Any,
+        exog: Any = None,
+        *,
+        weights: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> RollingRegressionResults:
+        """As `append`, but the results are for the new rows alone, and can be extended again.
+
+        They keep only the old rows that their windows need, so a live feed runs in flat memory.
+        """
+        sequel = self.model._read_sequel(endog, exog, weights=weights, groups=groups, times=times)
+        tail = self.model._tail()
+        model = self.model._on(tail.joined(sequel), len(tail.x))
+        model._constant_ruled_out |= self.model._design.spans_constant() is False
+        return RollingRegressionResults(model, self.cov_type, self.use_t)
 
     def plot_recursive_coefficient(
         self,
