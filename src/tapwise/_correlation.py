@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from tapwise._doubles import Array, as_double
 
 MAX_WEIGHTS = 8192  # the correlation matrix and its eigenvectors take a few GB at this size
-_EDGES_AT_ONCE = 1024
+_WINDOWS_AT_ONCE = 1024
+_WEAKEST_SOUND_MODE = 1e-10  # below it, the normal equations keep under six digits
 
 
 def window_sums(values: Array, length: int) -> Array:
@@ -69,11 +70,29 @@ class Regressors:
         # Each input is scaled first, so that one in small units is not taken for a redundant one.
         scale = np.repeat(np.linalg.norm(self.clean, axis=0), self.length)
         scale[scale == 0] = 1
-        if self.length == 1:
-            rows, targets = self.clean[self.usable] / scale, self.d[self.usable]
-            return np.linalg.lstsq(rows, targets, rcond=None)[0] / scale
-        inverse = np.linalg.pinv(self._gram() / np.outer(scale, scale), 1e-13, hermitian=True)
-        return (inverse @ (self._correlate(self.d).ravel() / scale) / scale).reshape(self.shape)
+        if self.length > 1:
+            gram = self._gram() / np.outer(scale, scale)
+            modes = np.linalg.eigvalsh(gram)
+            if modes[0] > _WEAKEST_SOUND_MODE * modes[-1]:
+                weights = np.linalg.solve(gram, self._correlate(self.d).ravel() / scale)
+                return (weights / scale).reshape(self.shape)
+        factor = self._factor()
+        weights = np.linalg.lstsq(factor[:, :-1] / scale, factor[:, -1], rcond=1e-12)[0]
+        return (weights / scale).reshape(self.shape)
+
+    def _windows(self, ends: Array) -> Array:
+        windows = self.clean[ends[:, None] - np.arange(self.length)].transpose(0, 2, 1)
+        return windows.reshape(len(ends), self.size)
+
+    def _factor(self) -> Array:
+        """Return the triangle of the windows and their targets: slower than `_gram`, and exact."""
+        ends, at_once = np.flatnonzero(self.usable), max(_WINDOWS_AT_ONCE, 2 * self.size)
+        factor = np.zeros((0, self.size + 1))
+        for first in range(0, len(ends), at_once):
+            some = ends[first : first + at_once]
+            rows = np.column_stack([self._windows(some), self.d[some]])
+            factor = np.linalg.qr(np.vstack([factor, rows]), mode="r")
+        return factor
 
     def _correlate(self, signal: Array) -> Array:
         """Return ``sum(conj(x[t - i, k]) * signal[t])`` over t, at [k, i]."""
@@ -94,10 +113,9 @@ class Regressors:
         turns = np.diff(self.usable * 1, append=0)
         edges = np.flatnonzero(turns)
         change = np.zeros((self.size, self.size), self.clean.dtype)
-        for first in range(0, len(edges), _EDGES_AT_ONCE):
-            some = edges[first : first + _EDGES_AT_ONCE]
-            windows = self.clean[some[:, None] - np.arange(self.length)].transpose(0, 2, 1)
-            windows = windows.reshape(len(some), self.size)
+        for first in range(0, len(edges), _WINDOWS_AT_ONCE):
+            some = edges[first : first + _WINDOWS_AT_ONCE]
+            windows = self._windows(some)
             change += (windows.conj().T * turns[some]) @ windows
         change = change.reshape(shape + shape)
         gram = np.empty_like(change)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tapwise._filter import Filter
+from tapwise._results import Result, Trace
 from tapwise._samples import as_numbers, convert
 
 Array = NDArray[Any]
@@ -14,6 +16,14 @@ def as_double(values: ArrayLike, name: str = "the input") -> Array:
     """Return `values` as float64 or complex128, with NaN for masked entries."""
     array = as_numbers(values, name, allow_complex=True)
     return convert(array, np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def field_of(source: Any, name: str) -> Any:
+    """Return the "error" or "weights" of a filter or a result; an array stands for itself."""
+    # The drop-ins' results are plain tuples, laid out as a Trace.
+    if type(source) is tuple and len(source) == 3 and np.ndim(source[2]) > np.ndim(source[1]) > 0:
+        source = Trace(*source)
+    return getattr(source, name) if isinstance(source, Result | Trace | Filter) else source
 
 
 def as_signal(values: ArrayLike, name: str) -> Array:

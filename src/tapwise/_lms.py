@@ -37,6 +37,14 @@ def overshoot_free_step(f: Any, x: NDArray[Any]) -> float | None:
     return 1 / energy if 0 < energy < np.inf else None
 
 
+def check_normalised_step(f: Any) -> None:
+    """Refuse a step that must diverge. With a number for `eps`, a larger one may be stable."""
+    if f.eps is None and np.max(f.step) >= 2:
+        raise ValueError(
+            f"step must be below 2, where {type(f).__name__} is stable, not {np.max(f.step)}"
+        )
+
+
 class LMS(Filter):
     """Least mean squares: ``w += step * e * conj(x)``.
 
@@ -121,8 +129,7 @@ class NLMS(Filter):
 
     def _complete_settings(self) -> None:
         super()._complete_settings()
-        if self.eps is None and np.max(self.step) >= 2:
-            raise ValueError(f"step must be below 2, where NLMS is stable, not {np.max(self.step)}")
+        check_normalised_step(self)
 
     def _safe_step(self, x: NDArray[Any]) -> float:
         return 1 / (1 + float(np.max(self.leakage)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tapwise._filter import Filter, SharedKeywords
+from tapwise._lms import check_normalised_step
 from tapwise._parameters import Number, Size
 
 if TYPE_CHECKING:
@@ -32,6 +33,15 @@ class IPNLMS(Filter):
         As for `NLMS`. The papers' regulariser is ``eps`` over the number of weights.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import numpy as np, tapwise as tw
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> f = tw.IPNLMS(256)
+    >>> y, e = f.process(x, 0.5 * np.r_[np.zeros(100), x[:-100]])
+    >>> print(f.weights[100].round(2))
+    0.5
     """
 
     _kernel = "ipnlms"
@@ -49,6 +59,10 @@ class IPNLMS(Filter):
         **shared: Unpack[SharedKeywords],
     ) -> None:
         super().__init__(taps, step=step, alpha=alpha, eps=eps, **shared)
+
+    def _complete_settings(self) -> None:
+        super()._complete_settings()
+        check_normalised_step(self)
 
     def _safe_step(self, x: NDArray[Any]) -> float:
         return 1.0
@@ -102,6 +116,10 @@ class AffineProjection(Filter):
         **shared: Unpack[SharedKeywords],
     ) -> None:
         super().__init__(taps, order=order, step=step, eps=eps, leakage=leakage, **shared)
+
+    def _complete_settings(self) -> None:
+        super()._complete_settings()
+        check_normalised_step(self)
 
     def _safe_step(self, x: NDArray[Any]) -> float:
         return 1.0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise._filter import Filter, SharedKeywords
-from tapwise._lms import overshoot_free_step
+from tapwise._lms import check_normalised_step, overshoot_free_step
 from tapwise._parameters import Choice, Number
 
 if TYPE_CHECKING:
@@ -86,6 +86,12 @@ class LMF(Filter):
         Each update first multiplies the weights by ``1 - step * leakage``.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import tapwise as tw
+    >>> tw.LMF(1, step=0.125).process([1, 1, 1], [2, 2, 2]).output
+    array([0.   , 1.   , 1.125])
     """
 
     step = Number("(0, inf)")
@@ -103,10 +109,17 @@ class LMF(Filter):
         leakage: ArrayLike = 0.0,
         **shared: Unpack[SharedKeywords],
     ) -> None:
-        if not normalized and (step is None or eps is not None):
-            raise TypeError("LMF needs a step and takes no eps, unless normalized=True")
+        if not normalized and step is None:
+            raise TypeError("LMF needs a step, unless normalized=True")
         step = 0.5 if step is None else step
         super().__init__(taps, step=step, normalized=normalized, eps=eps, leakage=leakage, **shared)
+
+    def _complete_settings(self) -> None:
+        super()._complete_settings()
+        if self.normalized:
+            check_normalised_step(self)
+        elif self.eps is not None:
+            raise ValueError("eps has no effect unless normalized=True; leave it out")
 
     @property
     def _kernel(self) -> str:
@@ -136,6 +149,14 @@ class GMCC(Filter):
         Each update first multiplies the weights by ``1 - step * leakage``.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import tapwise as tw
+    >>> f = tw.GMCC(1, step=0.5, sharpness=0.1, weights=[1])
+    >>> y, e = f.process([1, 1], [1, 100])
+    >>> f.weights
+    array([1.])
     """
 
     _kernel = "gmcc"
@@ -180,6 +201,12 @@ class Llncosh(Filter):
         Each update first multiplies the weights by ``1 - step * leakage``.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import tapwise as tw
+    >>> tw.Llncosh(1, step=0.25).process([1, 1, 1], [99, 99, 99]).output
+    array([0.  , 0.25, 0.5 ])
     """
 
     _kernel = "llncosh"

@@ -32,6 +32,15 @@ class GNGD(Filter):
         Each update first multiplies the weights by ``1 - step * leakage``.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import numpy as np, tapwise as tw
+    >>> x = np.random.default_rng(0).standard_normal(500)
+    >>> f = tw.GNGD(2)
+    >>> y, e = f.process(x, np.convolve(x, [0.5, -0.3])[:500])
+    >>> f.weights.round(6)
+    array([ 0.5, -0.3])
     """
 
     _kernel = "gngd"
@@ -84,6 +93,15 @@ class VariableStepLMS(Filter):
         Each update first multiplies the weights by ``1 - step * leakage``, for the first step.
     **shared
         `inputs`, `channels`, `dtype`, `weights` and `workers`; see `Filter`.
+
+    Examples
+    --------
+    >>> import numpy as np, tapwise as tw
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 20_000))
+    >>> f = tw.VariableStepLMS(8, step=0.05)
+    >>> y, e = f.process(x, x + 0.1 * noise)
+    >>> f.current_step < 0.005
+    True
     """
 
     step = Number("(0, inf)", fixed=True)

@@ -6,13 +6,14 @@ lines. Samples that a NaN, an infinity or a masked entry touches are left out.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tapwise._correlation import Regressors
-from tapwise._doubles import Array, as_double, as_signal
+from tapwise._doubles import Array, as_double, as_signal, field_of
 
 if TYPE_CHECKING:
     from tapwise._filter import Filter
@@ -79,6 +80,12 @@ def max_step(
     -------
     float
         Infinite if `x` is silent.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=10_000)
+    >>> round(max_step(x, taps=18, criterion="mean-square"), 2)
+    0.1
     """
     if criterion not in ("trial", "mean-square", "mean", "sample"):
         raise ValueError(
@@ -99,7 +106,7 @@ def max_step(
     return _largest(lambda step: _survives(step, data), min(safe, bound) / 2, bound, 10)
 
 
-def misadjustment(f: "Filter", x: ArrayLike) -> float:
+def misadjustment(f: "Filter", x: ArrayLike) -> Any:
     """Predict the excess mean squared error of `f`, once settled, as a share of the least.
 
     The settled error power is ``1 + misadjustment`` times the noise's. The prediction is
@@ -114,8 +121,15 @@ def misadjustment(f: "Filter", x: ArrayLike) -> float:
 
     Returns
     -------
-    float
-        Infinite if the step is unstable.
+    float or ndarray
+        Infinite if the step is unstable. One figure for each channel, if their keywords differ.
+
+    Examples
+    --------
+    >>> import tapwise as tw
+    >>> x = np.random.default_rng(0).normal(size=10_000)
+    >>> round(misadjustment(tw.LMS(20, step=0.01), x), 2)
+    0.11
     """
     from tapwise import LMS, NLMS, RLS, AffineProjection, BlockLMS
 
@@ -125,23 +139,30 @@ def misadjustment(f: "Filter", x: ArrayLike) -> float:
     if isinstance(f, RLS):
         return data.size * (1 - f.forgetting) / (1 + f.forgetting)
     if isinstance(f, NLMS | AffineProjection):
-        return _normalized_misadjustment(f, data)
+        energy, order = data.energies(), getattr(f, "order", 1)
+        eps = 0 if f.eps is None else f.eps
+        return _by_channel(partial(_normalized_misadjustment, energy, order), f.step, eps)
     if isinstance(f, LMS) or (isinstance(f, BlockLMS) and f.normalize is None):
-        gain = _loop_gain(f.step, data.eigenvalues(), data, getattr(f, "block", 1))
-        return gain / (1 - gain) if gain < 1 else np.inf
+        modes, block = data.eigenvalues(), getattr(f, "block", 1)
+
+        def settled(step: float) -> float:
+            gain = _loop_gain(step, modes, data, block)
+            return gain / (1 - gain) if gain < 1 else np.inf
+
+        return _by_channel(settled, f.step)
     raise TypeError(
         "misadjustment is predicted for LMS, NLMS, plain BlockLMS, AffineProjection and RLS, "
         f"not for {type(f).__name__}"
     )
 
 
-def misalignment(weights: ArrayLike, true: ArrayLike) -> Any:
+def misalignment(weights: Any, true: ArrayLike) -> Any:
     """Return ``|weights - true|**2 / |true|**2`` in dB.
 
     Parameters
     ----------
-    weights : array_like
-        One set of weights, or many along leading axes, as ``trace`` gives them.
+    weights : array_like, filter, or the result of ``trace``
+        One set of weights, or many along leading axes.
     true : array_like
         The system's weights. If it has more or fewer taps, the missing ones count as zeros.
 
@@ -155,7 +176,7 @@ def misalignment(weights: ArrayLike, true: ArrayLike) -> Any:
     >>> float(misalignment([0.9, 0.0], [1.0]).round(6))
     -20.0
     """
-    found, wanted = as_double(weights), as_double(true)
+    found, wanted = as_double(field_of(weights, "weights")), as_double(true)
     if not wanted.any():
         raise ValueError("misalignment is relative to `true`, which is all zeros")
     if wanted.ndim == 0 or found.shape[-wanted.ndim :][:-1] != wanted.shape[:-1] or not found.ndim:
@@ -178,19 +199,22 @@ def _loop_gain(step: float, modes: Array, data: Regressors, block: int = 1) -> f
     return float(np.sum(step * modes / margin)) if margin.min() > 0 else np.inf
 
 
-def _normalized_misadjustment(f: Any, data: Regressors) -> float:
-    energy = data.energies()
+def _by_channel(function: Callable[..., float], *keywords: Any) -> Any:
+    figures = np.vectorize(function, otypes=[float])(*keywords)
+    return figures if figures.ndim else float(figures)
+
+
+def _normalized_misadjustment(energy: Array, order: int, step: float, eps: float) -> float:
     energy = energy[energy > 0]
-    if f.step >= 2 or not len(energy):
-        return np.inf if len(energy) else 0.0
-    divisor = energy + (f.eps or 0)
-    pull, noise = np.mean(energy / divisor), np.mean(energy / divisor**2)
-    settled = (
-        f.step * energy.mean() * noise / (2 * pull - f.step * np.mean((energy / divisor) ** 2))
-    )
+    if not len(energy):
+        return 0.0
+    share = energy / (energy + eps)
+    margin = 2 * share.mean() - step * np.mean(share**2)
+    if margin <= 0:
+        return np.inf
+    settled = step * energy.mean() * np.mean(share**2 / energy) / margin
     # Each sample's noise is fitted once more for each further order, from what the last fit left.
-    order = getattr(f, "order", 1)
-    left = (1 - f.step) ** np.arange(1, order)
+    left = (1 - step * share.mean()) ** np.arange(1, order)
     return float(settled * (1 + 2 * np.sum(left * (1 - np.arange(1, order) / order))))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tapwise._correlation import window_sums
-from tapwise._doubles import Array, as_double
+from tapwise._doubles import Array, as_double, field_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def learning_curve(
     window : int, optional
         Samples in the moving average; by default a hundredth of them all.
     """
-    errors = _columns(getattr(error, "error", error))
+    errors = _columns(field_of(error, "error"))
     window = max(len(errors) // 100, 1) if window is None else operator.index(window)
     if not 1 <= window <= max(len(errors), 1):
         raise ValueError(f"window must be from 1 to the {len(errors)} samples, not {window}")
@@ -73,11 +73,11 @@ def weight_tracks(
     true : array_like, optional
         The values that the weights should reach, drawn as dotted lines.
     every : int, optional
-        Samples between rows. By default 1, or for a trace what its lengths imply.
+        Samples between rows. By default 1, or for a trace the least that fits its lengths.
     """
-    tracks = _columns(getattr(weights, "weights", weights))
+    tracks = _columns(field_of(weights, "weights"))
     if every is None:
-        every = math.ceil(len(getattr(weights, "error", tracks)) / max(len(tracks), 1))
+        every = math.ceil(len(field_of(weights, "error")) / max(len(tracks), 1))
     time, name = _time(np.arange(len(tracks)) * every, rate, "Sample")
     ax = _draw(ax, time, _real(tracks), name, _amplitude_name(tracks), style)
     if true is not None:
@@ -141,7 +141,7 @@ def _columns(values: ArrayLike) -> Array:
 
 
 def _responses(weights: Any) -> Array:
-    return _columns(as_double(getattr(weights, "weights", weights)).T)
+    return _columns(as_double(field_of(weights, "weights")).T)
 
 
 def _real(values: Array) -> Array:
@@ -172,5 +172,5 @@ def _draw(
         if isinstance(style["label"], str):
             for line in drawn[1:]:
                 line.set_label("_nolegend_")
-        ax.legend(loc="upper right")
+        ax.legend(loc="best")
     return ax

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tapwise._doubles import Array, as_double
+from tapwise._doubles import Array, as_double, field_of
 
 
 def unpack(w: Any, e: Any = None) -> tuple[Array, Array | None]:
     """Return the weights, shaped (time, [channel,] weight), and the errors if there are any."""
-    if isinstance(w, tuple) and len(w) == 3 and np.ndim(w[2]) > 1:
-        w, e = w[2], w[1] if e is None else e
-    weights = as_double(w)
+    history = field_of(w, "weights")
+    if e is None and history is not w:
+        e = field_of(w, "error")
+    weights = as_double(history)
     if weights.ndim < 2:
         raise ValueError(f"w must hold a row of weights per sample, but has shape {weights.shape}")
     errors = None if e is None else as_double(e)
