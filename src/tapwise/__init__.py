@@ -12,6 +12,7 @@ from tapwise._filter import Filter
 from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
 from tapwise._kernel_filters import KRLST, QKLMS
 from tapwise._lms import LMS, NLMS
+from tapwise._pca import OnlinePCA
 from tapwise._projection import IPNLMS, AffineProjection
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
 from tapwise._rls import RLS
@@ -37,6 +38,7 @@ __all__ = [
     "Filter",
     "FrequencyDomainLMS",
     "Llncosh",
+    "OnlinePCA",
     "Result",
     "SignLMS",
     "Trace",
