@@ -1,0 +1,228 @@
+"""What a fitted model does: simulate, predict and report."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tapwise._parameters import whole_number
+from tapwise.narx import _report
+from tapwise.narx._equations import Equations
+from tapwise.narx._record import Floats, Record, columns_like, join, read_columns, read_pair
+from tapwise.narx._terms import MAX_DELAY, to_text
+from tapwise.regression._least_squares import NotFittedError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import ArrayLike
+
+MAX_STEPS = 1 << 31
+
+
+class FittedModel:
+    """The half of `NARX` that only reads what `fit` has learned."""
+
+    coef_: Floats
+    intercept_: Any
+    input_names_: list[str]
+    output_names_: list[str]
+    _equations: Equations
+    _named: list[bool]  # whether X's and y's names are the user's
+    _level: Floats  # each output's mean
+    _past: Floats  # the last rows learned from, (signals, delay)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    @property
+    def _fitted(self) -> Equations:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("this NARX is not fitted yet; call fit(X, y) first")
+        return self._equations
+
+    @property
+    def terms_(self) -> list[str]:
+        """The terms as text, one for each of `coef_`."""
+        return to_text(self._fitted.table[1:], self._names)
+
+    @property
+    def support_(self) -> Any:
+        """Which terms each output uses; shaped as `coef_`."""
+        return self._split(self._fitted.support)[1]
+
+    @property
+    def max_delay_(self) -> int:
+        """How many rows the terms reach back."""
+        return self._fitted.delay
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of inputs."""
+        return len(self._names) - len(self._fitted.support)
+
+    @property
+    def _names(self) -> list[str]:
+        return self.output_names_ + self.input_names_
+
+    @property
+    def _matrix(self) -> Floats:
+        """The coefficients (outputs, terms), the intercept first."""
+        outputs, terms = self._fitted.support.shape
+        return np.column_stack([self.intercept_, np.reshape(self.coef_, (outputs, terms - 1))])
+
+    def _split(self, matrix: Any) -> tuple[Any, Any]:
+        """The intercept's entries and the others', shaped as users see them."""
+        if np.ndim(self.coef_) == 1:
+            return matrix[0, 0].item(), matrix[0, 1:].copy()
+        return matrix[:, 0].copy(), matrix[:, 1:].copy()
+
+    def predict(
+        self, X: Any, y_init: ArrayLike | None = None, *, lengths: Sequence[int] | None = None
+    ) -> Floats:
+        """Run free: simulate the outputs from the inputs and a start alone.
+
+        Parameters
+        ----------
+        X : array_like, (rows,) or (rows, inputs); or a number of rows if there is no input
+        y_init : array_like, optional
+            The outputs from row 0 on. The first `max_delay_` start the run, and are returned as
+            they are. One value per output means a steady start; the default is the training mean.
+            Given all the rows, each recording starts from its own, and so does the run after a
+            gap in `X`.
+        lengths : sequence of int, optional
+            The rows of each recording, if there are several.
+
+        Returns
+        -------
+        ndarray, (rows,) or (rows, outputs)
+            NaN where the model reads a missing value.
+
+        Raises
+        ------
+        DivergenceError
+            If the simulation overflows; its `sample` says where.
+        """
+        delay, inputs = self.max_delay_, self._inputs(X)
+        start = self._level[None] if y_init is None else self._start(y_init)
+        whole = len(start) == len(inputs)
+        record = self._join(inputs, start if whole else None, lengths)
+        if not whole:
+            several = record.lengths is not None and len(record.lengths) > 1
+            if len(start) not in (1, delay) and (several or len(start) < min(delay, record.rows)):
+                raise ValueError(
+                    f"y_init has {len(start):,} rows; give the first {delay:,} (max_delay_), all "
+                    f"{record.rows:,}, or one value for a steady start"
+                )
+            record.begin_with(start, delay)
+        return self._run(record, hold=not whole)
+
+    def forecast(self, X: Any) -> Floats:
+        """Run free from the end of the data last fitted.
+
+        Parameters
+        ----------
+        X : array_like, or a number of rows if there is no input
+            The inputs that follow that data.
+        """
+        delay = self.max_delay_
+        record = self._join(self._inputs(X), None, None).after(self._past)
+        return self._run(record, hold=True, first=delay)
+
+    def predict_ahead(
+        self, X: Any, y: ArrayLike, steps: int = 1, *, lengths: Sequence[int] | None = None
+    ) -> Floats:
+        """Predict each row from the inputs, and the outputs measured up to `steps` rows before.
+
+        Returns
+        -------
+        ndarray, (rows,) or (rows, outputs)
+            Aligned with `y`. NaN in the first ``max_delay_ + steps - 1`` rows of a recording, and
+            where the model reads a missing value.
+        """
+        return self._prediction(self._measured(X, y, lengths), steps)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        lengths: Sequence[int] | None = None,
+    ) -> float:
+        """R-squared of ``predict(X, y_init=y)``, averaged over the outputs; gaps are left out."""
+        record = self._measured(X, y, lengths, sample_weight)
+        measured = record.outputs.copy()
+        predicted = self._run(record, hold=False).reshape(record.rows, len(measured)).T
+        pairs = zip(measured, predicted, strict=True)
+        return float(np.mean([_report.r_squared(*pair, record.weights) for pair in pairs]))
+
+    def plot(
+        self,
+        X: Any,
+        y: ArrayLike,
+        steps: int | None = None,
+        *,
+        lengths: Sequence[int] | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot `y` and its free run, or its prediction `steps` ahead. Needs matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, or one per output, optional
+            Where to draw; a new figure by default. They are returned.
+        """
+        record = self._measured(X, y, lengths)
+        measured = record.outputs.T.copy()
+        predicted = self._run(record, False) if steps is None else self._prediction(record, steps)
+        label = "free run" if steps is None else f"{steps} step{'s' * (steps > 1)} ahead"
+        return _report.plot_prediction(
+            self.output_names_, measured, predicted.reshape(measured.shape), label, ax
+        )
+
+    def _run(self, record: Record, hold: bool, first: int = 0) -> Floats:
+        """Simulate `record` in place, and return its rows from `first` on."""
+        equations = self._fitted
+        coef, given = self._matrix.take(equations.places), record.opening(equations.delay)
+        skipped = equations.simulate(coef, record.signals, given, hold, first)
+        record.outputs[skipped] = np.nan
+        return self._shaped(record.outputs[:, first:])
+
+    def _prediction(self, record: Record, steps: int) -> Floats:
+        equations, steps = self._fitted, whole_number(steps, "steps", MAX_DELAY)
+        return self._shaped(equations.ahead(self._matrix.take(equations.places), record, steps))
+
+    def _shaped(self, outputs: Floats) -> Floats:
+        return (outputs[0] if np.ndim(self.coef_) == 1 else outputs.T).copy()
+
+    def _inputs(self, X: Any) -> Floats:
+        if self.n_features_in_ == 0 and (X is None or isinstance(X, numbers.Number)):
+            return np.empty((whole_number(X, "X, the number of rows,", MAX_STEPS, 0), 0))
+        if X is None or isinstance(X, numbers.Number):
+            raise TypeError(f"X must hold rows of the inputs {self.input_names_}, not {X!r}")
+        return columns_like(read_columns(X, "X"), self.input_names_, self._named[0], "X")
+
+    def _start(self, y_init: Any) -> Floats:
+        count = len(self.output_names_)
+        if np.ndim(y_init) == 0:
+            y_init = np.full((1, count), y_init)
+        columns = read_columns(y_init, "y_init", count)
+        return columns_like(columns, self.output_names_, self._named[1], "y_init")
+
+    def _join(self, inputs: Floats, outputs: Floats | None, lengths: Any) -> Record:
+        if outputs is None:
+            outputs = np.broadcast_to(np.nan, (len(inputs), len(self.output_names_)))
+        return join(inputs, outputs, self._names, lengths)
+
+    def _measured(self, X: Any, y: Any, lengths: Any, weights: Any = None) -> Record:
+        inputs, outputs = read_pair(X, y, self.n_features_in_, len(self.output_names_))
+        return join(
+            columns_like(inputs, self.input_names_, self._named[0], "X"),
+            columns_like(outputs, self.output_names_, self._named[1], "y"),
+            self._names,
+            lengths,
+            weights,
+        )
