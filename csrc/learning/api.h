@@ -37,8 +37,8 @@ typedef struct {
 typedef struct {
     ptrdiff_t features, batch;
     double step, decay, momentum;
-    bool root_decay; /* divide the step by sqrt(1 + decay * updates), not by 1 + decay * updates */
-    bool capped;     /* never step further than would fit the batch */
+    /* Divide the step by the root of 1 + decay * updates, and never go past a batch's best fit. */
+    bool automatic;
     double updates;
     const double *centre, *scale;
     double *weights, *velocity;
@@ -50,9 +50,10 @@ typedef struct {
     double (*descend)(tw_descent *, const double *x, const double *y, const int64_t *order,
                       ptrdiff_t count, void *scratch);
     void (*shuffle)(int64_t *order, ptrdiff_t count, uint64_t seed);
-    /* Adds up each column's distances from the first row, and their squares. */
-    void (*add_moments)(const double *x, ptrdiff_t rows, ptrdiff_t features, double *sums,
-                        double *squares);
+    /* Adds rows to the means and scatters (sums of squares about them) of `before` earlier ones.
+     * `scratch` holds 2 * columns zeros. */
+    void (*add_moments)(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
+                        double *mean, double *scatter, double *scratch);
 } tw_descent_kernels;
 
 #endif

@@ -46,10 +46,14 @@ INLINE double take_row(const workspace *w, const double *x, const double *next, 
     return sum_lanes(output);
 }
 
-INLINE double next_step(tw_descent *descent, double energy) {
+/* `curvature` is |gradient|^2 / mean(error^2). Its inverse is Polyak's step, which for one row
+ * takes its error to zero. */
+INLINE double next_step(tw_descent *descent, double curvature) {
     const double slowing = 1 + descent->decay * descent->updates++;
-    const double step = descent->step / (descent->root_decay ? sqrt(slowing) : slowing);
-    return descent->capped ? MIN(step, (1 - descent->momentum) / energy) : step;
+    if (!descent->automatic)
+        return descent->step / slowing;
+    const double step = descent->step / sqrt(slowing), reach = 1 - descent->momentum;
+    return UNLIKELY(step * curvature > reach) ? reach / curvature : step;
 }
 
 INLINE void move(const workspace *w, double momentum, double gain, const double *direction) {
@@ -77,11 +81,11 @@ static double descend(tw_descent *state, const double *x, const double *y, const
     memcpy(w.velocity, descent.velocity, bytes);
     const uint64_t mode = flush_denormals();
 
-    double loss = 0;
-    vec energy = splat(0);
+    double loss = 0, batch_loss = 0;
     for (ptrdiff_t i = 0, held = 0; i < count; i++) {
         const int64_t row = order[i], next = order[MIN(i + ahead, count - 1)];
         __builtin_prefetch(y + next);
+        vec energy = splat(0);
         const double error =
             y[row] - take_row(&w, x + row * features, x + next * features, features, &energy);
         loss += error * error;
@@ -89,14 +93,15 @@ static double descend(tw_descent *state, const double *x, const double *y, const
             move(&w, descent.momentum, next_step(&descent, sum_lanes(energy)) * error, w.row);
         else {
             add_scaled(w.gradient, error, w.row, w.size);
+            batch_loss += error * error;
             if (++held < descent.batch && i + 1 < count)
                 continue;
-            const double step = next_step(&descent, sum_lanes(energy) / held);
+            const double slope = real_dot(w.gradient, w.gradient, w.size);
+            const double step = next_step(&descent, slope / (held * batch_loss + DBL_MIN));
             move(&w, descent.momentum, step / held, w.gradient);
             memset(w.gradient, 0, w.size * sizeof(double));
-            held = 0;
+            held = 0, batch_loss = 0;
         }
-        energy = splat(0);
     }
 
     restore_float_mode(mode);
@@ -118,14 +123,23 @@ static void shuffle(int64_t *order, ptrdiff_t count, uint64_t seed) {
     }
 }
 
-static void add_moments(const double *x, ptrdiff_t rows, ptrdiff_t features, double *restrict sums,
-                        double *restrict squares) {
-    for (const double *row = x; rows > 0; rows--, row += features)
-        for (ptrdiff_t j = 0; j < features; j++) {
+/* Sums are taken about the first row, so an offset costs no digits and a constant has no scatter.
+ */
+static void add_moments(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
+                        double *mean, double *scatter, double *scratch) {
+    double *restrict sums = scratch, *restrict squares = scratch + columns;
+    for (const double *row = x; row < x + rows * columns; row += columns)
+        for (ptrdiff_t j = 0; j < columns; j++) {
             const double distance = row[j] - x[j];
             sums[j] += distance;
             squares[j] += distance * distance;
         }
+    const double share = rows / (before + rows);
+    for (ptrdiff_t j = 0; j < columns; j++) {
+        const double offset = sums[j] / rows, shift = x[j] + offset - mean[j];
+        scatter[j] += fabs(squares[j] - offset * sums[j]) + before * share * shift * shift;
+        mean[j] += share * shift;
+    }
 }
 
 static const tw_descent_kernels kernels = {

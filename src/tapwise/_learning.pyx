@@ -1,6 +1,6 @@
 """Bindings of the kernel RLS tracker's variance, online PCA and gradient descent."""
 
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from tapwise._stream cimport Stream
@@ -32,7 +32,7 @@ cdef extern from "learning/api.h":
     ctypedef struct tw_descent:
         Py_ssize_t features, batch
         double step, decay, momentum
-        bint root_decay, capped
+        bint automatic
         double updates
         const double *centre
         const double *scale
@@ -44,7 +44,8 @@ cdef extern from "learning/api.h":
         double descend(tw_descent *, const double *, const double *, const int64_t *, Py_ssize_t,
                        void *) nogil
         void shuffle(int64_t *, Py_ssize_t, uint64_t) nogil
-        void add_moments(const double *, Py_ssize_t, Py_ssize_t, double *, double *) nogil
+        void add_moments(const double *, Py_ssize_t, Py_ssize_t, double, double *, double *,
+                         double *) nogil
 
 
 cdef const tw_pca_kernels *pca = <const tw_pca_kernels *>find_table("pca", "float64")
@@ -103,10 +104,14 @@ cdef class Descent:
 
     def __init__(self, double[::1] weights, double[::1] velocity, const double[::1] centre,
                  const double[::1] scale, *, Py_ssize_t batch, double step, double decay,
-                 double momentum, bint root_decay, bint capped, double updates):
+                 double momentum, bint automatic, double updates):
         self.arrays = weights, velocity, centre, scale
-        self.job = tw_descent(weights.shape[0] - 1, batch, step, decay, momentum, root_decay,
-                              capped, updates, &centre[0], &scale[0], &weights[0], &velocity[0])
+        self.job = tw_descent(weights.shape[0] - 1, batch, step, decay, momentum, automatic,
+                              updates, &centre[0], &scale[0], &weights[0], &velocity[0])
+
+    @property
+    def batch(self):
+        return self.job.batch
 
     @property
     def updates(self):
@@ -127,6 +132,13 @@ def shuffle(int64_t[::1] order, uint64_t seed):
         descent.shuffle(&order[0], order.shape[0], seed)
 
 
-def add_moments(const double[:, ::1] x, double[::1] sums, double[::1] squares):
+def add_moments(const double[:, ::1] x, const double[::1] y, double before, double[:, ::1] moments):
+    """`moments` holds the means and the scatters of [x, y]."""
+    cdef Py_ssize_t rows = x.shape[0], n = x.shape[1]
+    cdef double *scratch = <double *>PyMem_Calloc(2 * n + 2, sizeof(double))
+    if scratch == NULL:
+        raise MemoryError
     with nogil:
-        descent.add_moments(&x[0, 0], x.shape[0], x.shape[1], &sums[0], &squares[0])
+        descent.add_moments(&x[0, 0], rows, n, before, &moments[0, 0], &moments[1, 0], scratch)
+        descent.add_moments(&y[0], rows, 1, before, &moments[0, n], &moments[1, n], scratch + 2 * n)
+    PyMem_Free(scratch)

@@ -1,0 +1,82 @@
+"""What the estimators share."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tapwise._estimator import SaveableEstimator
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
+
+
+class OnlineEstimator(SaveableEstimator, BaseEstimator):
+    """`fit` is `partial_fit` from a fresh start, and a call that fails changes nothing."""
+
+    _learned: tuple[str, ...] = ("n_features_in_", "feature_names_in_")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    @contextlib.contextmanager
+    def _learning(self, afresh: bool) -> Iterator[bool]:
+        """Yields whether this is the first call. Attributes must be rebound, not altered."""
+        before = dict(vars(self))
+        try:
+            for name in self._learned if afresh else ():
+                vars(self).pop(name, None)
+            yield not self.__sklearn_is_fitted__()
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _rows(self, X: Any, first: bool = False) -> Floats:
+        if not first and not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if self._is_clean(X):
+            return X
+        return validate_data(self, _unmasked(X), reset=first, dtype=np.float64)
+
+    def _rows_and_targets(self, X: Any, y: Any, first: bool, multi: bool) -> tuple[Floats, Floats]:
+        if _is_finite_array(y, 1) and self._is_clean(X) and len(X) == len(y):
+            return X, y
+        X, y = validate_data(
+            self,
+            _unmasked(X),
+            _unmasked(y),
+            reset=first,
+            dtype=np.float64,
+            y_numeric=True,
+            multi_output=multi,
+        )
+        return X, np.asarray(y, np.float64)
+
+    def _is_clean(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which cost far more than a row's update, would pass X."""
+        own = vars(self)
+        return (
+            "feature_names_in_" not in own
+            and "n_features_in_" in own
+            and _is_finite_array(X, 2)
+            and X.shape[1] == own["n_features_in_"]
+        )
+
+
+def _is_finite_array(value: Any, ndim: int) -> bool:
+    plain = type(value) is np.ndarray and value.dtype == np.float64 and value.ndim == ndim
+    return plain and value.flags.aligned and 0 < value.size < 1 << 16 and np.isfinite(value).all()
+
+
+def _unmasked(value: Any) -> Any:
+    """scikit-learn would drop a mask, and learn from what lies under it."""
+    return value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value
