@@ -87,3 +87,12 @@ def likeliest_shift(residuals: np.ndarray) -> int:
     """
     remaining = np.cumsum(residuals[::-1])[::-1]
     return int((remaining**2 / np.arange(len(residuals), 0, -1)).argmax())
+
+
+def likeliest_rescaling(residuals: np.ndarray) -> int:
+    """Where a step in their variance is likeliest to begin, with two or more on either side."""
+    squares, before = residuals**2, np.arange(2, len(residuals) - 1)
+    early, late = squares.cumsum()[before - 1], squares[::-1].cumsum()[::-1][before]
+    after, floor = len(residuals) - before, 1e-12 * squares.mean() + 1e-300
+    misfit = before * np.log(early / before + floor) + after * np.log(late / after + floor)
+    return int(before[misfit.argmin()])

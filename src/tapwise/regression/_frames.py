@@ -130,9 +130,21 @@ def check_width(regressors: int, name: str) -> None:
         )
 
 
+def plain_name(name: Any) -> Any:
+    """A column's name as a file can hold it: a date, for one, becomes text."""
+    if isinstance(name, (tuple, list)):
+        return tuple(map(plain_name, name))
+    if isinstance(name, np.generic) and name.dtype.kind in "biuf":
+        return name.item()
+    return name if name is None or isinstance(name, (str, int, float)) else str(name)
+
+
 def matching_order(given: list[Any] | None, known: list[Any] | None, name: str) -> list[int] | None:
     """Where each known column is among those given; None if nothing has to move."""
     if given is None or known is None or given == known:
+        return None
+    given, known = list(map(plain_name, given)), list(map(plain_name, known))
+    if given == known:
         return None
     if len(given) != len(known) or set(given) != set(known) or len(set(known)) < len(known):
         raise ValueError(f"{name} has the columns {given}, but the fit has {known}")

@@ -42,7 +42,10 @@ def read_groups(groups: Any) -> Groups:
         codes, labels = (groups.iloc[:, 0] if shape[1:] else groups).factorize()
         found = (codes, labels.tolist()) if codes.min(initial=0) >= 0 else None
     elif not (hasattr(groups, "mask") and groups.mask.any()):
-        found = _from_array(np.asarray(groups).reshape(-1))
+        labels = np.asarray(groups)
+        if labels.dtype.kind == "U" and not hasattr(groups, "dtype"):
+            labels = np.array(groups, object)  # or NaN would become "nan", and 1 would be "1"
+        found = _from_array(labels.reshape(-1))
     if found is None:
         raise ValueError("groups has a missing label; drop those rows or give them a label")
     return Groups(np.ascontiguousarray(found[0], np.int64), found[1])

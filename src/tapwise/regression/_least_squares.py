@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import os
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -161,9 +163,11 @@ class LeastSquares(WithFTest, Saveable):
                     f"this fit has {own.regressors} regressors and {own.targets} targets, "
                     f"but the other has {later.regressors} and {later.targets}"
                 )
-            for old, new in ((own.x_names, later.x_names), (own.y_names, later.y_names)):
-                if old and new and old != new and (old is own.x_names or own.targets > 1):
-                    raise ValueError(f"this fit has the columns {old}, but the other has {new}")
+            if _frames.matching_order(later.x_names, own.x_names, "the other fit") or (
+                own.targets > 1
+                and _frames.matching_order(later.y_names, own.y_names, "the other fit")
+            ):
+                raise ValueError("the other fit has the same columns, but in another order")
             self._stream = own.followed_by(later, self._halvings)
         return self
 
@@ -196,7 +200,7 @@ class LeastSquares(WithFTest, Saveable):
     scale = PerFit("The estimate of the noise's variance.", "mse_resid")
 
     @property
-    def nobs(self) -> Any:  # type: ignore[override]
+    def nobs(self) -> Any:
         """The rows used. Under forgetting, each counts for the share that it has left."""
         return 0 if self._stream is None else super().nobs
 
@@ -228,6 +232,17 @@ class LeastSquares(WithFTest, Saveable):
             del settings["workers"]
         return f"LeastSquares({', '.join(f'{k}={v!r}' for k, v in settings.items())})"
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to `path`, for `tapwise.load`. A failed write leaves the old file."""
+        twin, stream = copy.copy(self), self._stream
+        if stream is not None:
+            x_names, y_names = (
+                names and list(map(_frames.plain_name, names))
+                for names in (stream.x_names, stream.y_names)
+            )
+            twin._stream = stream._replace(x_names=x_names, y_names=y_names)
+        Saveable.save(twin, path)
+
     def _settings(self) -> dict[str, Any]:
         return {
             "ridge": self._ridge,
@@ -237,7 +252,8 @@ class LeastSquares(WithFTest, Saveable):
         }
 
     def _export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        stream, settings, state = self._stream, self._settings(), {}
+        stream, settings = self._stream, self._settings()
+        state: dict[str, np.ndarray] = {}
         if stream is not None:
             columns = stream._asdict() | {"summaries": len(stream.summaries)}
             settings["stream"] = columns

@@ -79,6 +79,11 @@ class Model:
     def _appended(self, sequel: Sample) -> Self:
         return self._on(self._sample.joined(sequel), self._history)
 
+    def _after(self, history: Sample | None, sample: Sample) -> Self:
+        if history is None:
+            return self._on(sample, 0)
+        return self._on(history.joined(sample), len(history.x))
+
     def _tail(self) -> Sample:
         """The rows that later windows could hold."""
         return self._sample.take(self._windows.still_needed())

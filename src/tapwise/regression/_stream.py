@@ -92,7 +92,7 @@ class Stream(NamedTuple):
         for summary in summaries:
             if not _factors.all_finite(summary):
                 raise ValueError("the rows' squares overflow; keep values below 1e150 in size")
-        return Stream(*self[:2], tuple(summaries), self.rows + added, *self[4:])
+        return self._replace(summaries=tuple(summaries), rows=self.rows + added)
 
 
 def _partly_missing(y: np.ndarray) -> bool:

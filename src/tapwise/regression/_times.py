@@ -66,7 +66,7 @@ def read_times(value: Any) -> np.ndarray:
     if np.datetime_data(times.dtype)[0] not in _NANOSECONDS:
         coarse = np.datetime_data(times.dtype)[0] in "YM"
         times = times.astype(f"{times.dtype.kind}8[{'D' if coarse else 'ns'}]")
-    return times
+    return times.astype(times.dtype.newbyteorder("="), copy=False)
 
 
 def _naive(time: Any) -> Any:

@@ -277,7 +277,8 @@ class RecursiveLSResults(WithLikelihood):
 
     def _break_test(self, statistic: float, pvalue: float, residual: int) -> _cusum.BreakTest:
         # The residuals of an exact fit are rounding errors, whose pattern means nothing.
-        if not self.ssr > 1e-28 * self.centered_tss or math.isnan(statistic):
+        rounding = 1e-28 * self.centered_tss + 1e-31 * self.uncentered_tss
+        if not self.ssr > rounding or math.isnan(statistic):
             return _cusum.BreakTest(math.nan, math.nan, None)
         row = np.flatnonzero(self._counted)[residual]
         return _cusum.BreakTest(statistic, pvalue, self.model._sample.row_labels()[row])
@@ -291,10 +292,9 @@ class RecursiveLSResults(WithLikelihood):
 
     def cusum_squares_test(self) -> _cusum.BreakTest:
         """Test for a change in the variance: (statistic, pvalue, break_date)."""
-        distance, count = abs(self.cusum_squares - self._progress), len(self._residuals)
-        statistic = float(distance.max())
-        place = min(round(self._progress[distance.argmax()] * count), count - 1)
-        return self._break_test(statistic, _cusum.squares_pvalue(statistic, count), place)
+        statistic = float(abs(self.cusum_squares - self._progress).max())
+        pvalue = _cusum.squares_pvalue(statistic, len(self._residuals))
+        return self._break_test(statistic, pvalue, _cusum.likeliest_rescaling(self._residuals))
 
     @property
     def llf_recursive_obs(self) -> np.ndarray:

@@ -151,10 +151,9 @@ class RollingWLS(_model.Model):
             Accepted as in statsmodels. They change nothing.
         """
         _frames.check_choice(method, "method", ("inv", "lstsq", "pinv"))
-        cov_type = _frames.check_choice(cov_type, "cov_type", ("nonrobust", "HC0", "HCCM"))
         if reset is not None:
             whole_number(reset, "reset", MAX_WINDOW)
-        results = RollingRegressionResults(self, cov_type, bool(use_t))
+        results = RollingRegressionResults(self, cov_type, use_t)
         results._numbers.field("coefficients")
         return results
 
@@ -200,8 +199,9 @@ class RollingRegressionResults(WithFTest, WithLikelihood):
     """
 
     def __init__(self, model: RollingWLS, cov_type: str, use_t: bool) -> None:
+        cov_type = _frames.check_choice(cov_type, "cov_type", ("nonrobust", "HC0", "HCCM"))
         self.model, self.cov_type = model, cov_type
-        self._fits = RollingNumbers(model, cov_type != "nonrobust", use_t)
+        self._fits = RollingNumbers(model, cov_type != "nonrobust", bool(use_t))
 
     @property
     def _numbers(self) -> RollingNumbers:
@@ -259,8 +259,7 @@ class RollingRegressionResults(WithFTest, WithLikelihood):
         They keep only the old rows that their windows need, so a live feed runs in flat memory.
         """
         sequel = self.model._read_sequel(endog, exog, weights=weights, groups=groups, times=times)
-        tail = self.model._tail()
-        model = self.model._on(tail.joined(sequel), len(tail.x))
+        model = self.model._after(self.model._tail(), sequel)
         model._constant_ruled_out |= self.model._design.spans_constant() is False
         return RollingRegressionResults(model, self.cov_type, self.use_t)
 

@@ -1,0 +1,187 @@
+"""Every kind of window, against a fresh fit of the rows that it should hold."""
+
+import datetime
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference.regression import each_window, least_squares, sample, trailing
+
+from tapwise.regression import RollingOLS, RollingWLS
+
+NAN = np.nan
+
+
+@st.composite
+def problems(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 999)))
+    rows, k = draw(st.sampled_from([1, 40, 333, 2500])), draw(st.sampled_from([1, 2, 3, 6, 17]))
+    x, y = sample(rows, k + 1, rng.integers(999))
+    x = x[:, :k] if draw(st.booleans()) else x[:, 1:]
+    y[rng.random(rows) < draw(st.sampled_from([0, 0.02, 0.3]))] = NAN
+    length = k + draw(st.sampled_from([4, 30, 129, 700]))
+    steps = rng.poisson(1, rows) + 50 * (rng.random(rows) < 0.01)
+    groups = rng.integers(-1, 2, rows)
+    options = {
+        "window": draw(st.sampled_from([length, f"{length}s", None])),
+        "weights": draw(st.sampled_from([None, rng.uniform(0.1, 9, rows) * (steps != 3)])),
+        "groups": draw(st.sampled_from([None, groups, np.sort(groups)])),
+        "halflife": draw(st.sampled_from([None, 4 * k, f"{20 * k}s"])),
+        "times": steps.cumsum().astype("M8[s]"),
+        "expanding": True,
+        "min_nobs": k + 2,
+    }
+    return y, x, options
+
+
+def weights_in_window(row, options):
+    """Each row's weight in the window of `row`."""
+    times, window, halflife = options["times"].astype(int), options["window"], options["halflife"]
+    groups = np.zeros(len(times)) if options["groups"] is None else options["groups"]
+    inside = (groups == groups[row]) & (np.arange(len(times)) <= row)
+    rows_ago = inside[::-1].cumsum()[::-1] - 1
+
+    def age_in(span):
+        return (times[row] - times) / int(span[:-1]) if isinstance(span, str) else rows_ago / span
+
+    if window is not None:
+        inside &= age_in(window) < 1
+    weights = inside * (1.0 if halflife is None else 0.5 ** age_in(halflife).clip(0, 999))
+    return weights * (1 if options["weights"] is None else options["weights"])
+
+
+@given(problems())
+@settings(max_examples=120)
+def test_any_window(problem):
+    y, x, options = problem
+    results, times = RollingWLS(y, x, **options).fit(), options["times"]
+
+    def fresh(row):
+        weights = weights_in_window(row, options)
+        enough = np.count_nonzero(weights[np.isfinite(y)]) >= options["min_nobs"]
+        return least_squares(x, y, weights * enough)
+
+    for row in np.unique(np.linspace(0, len(y) - 1, 9, dtype=int)):
+        fit = fresh(row)
+        assert_allclose(results.params[row], fit.params, rtol=1e-8)
+        assert_allclose(results.ssr[row], fit.ssr, rtol=1e-8)
+        assert_allclose(results.fittedvalues[row], x[row] @ fit.params, rtol=1e-8)
+        if options["halflife"] is None:
+            assert_allclose(results.bse[row], fit.bse, rtol=1e-8)
+        same = True if options["groups"] is None else options["groups"] == options["groups"][row]
+        before = np.flatnonzero((times < times[row]) & same)
+        forecast = x[row] @ fresh(before[-1]).params if len(before) else NAN
+        assert_allclose(results.forecasts[row], forecast, rtol=1e-8)
+        assert_allclose(results.forecasts_error[row], y[row] - forecast, rtol=1e-7)
+
+
+@given(problems(), st.lists(st.floats(0, 1), min_size=1, max_size=3))
+@settings(max_examples=60)
+def test_append_and_extend_equal_one_fit(problem, cuts):
+    y, x, options = problem
+    whole, ends = RollingWLS(y, x, **options).fit(), sorted(int(cut * len(y)) for cut in cuts)
+
+    def piece(rows):
+        names = [name for name in ("weights", "groups", "times") if options[name] is not None]
+        return {"endog": y[rows], "exog": x[rows]} | {name: options[name][rows] for name in names}
+
+    appended = extended = RollingWLS(**options | piece(slice(ends[0]))).fit()
+    for rows in map(slice, ends, [*ends[1:], len(y)]):
+        appended, extended = appended.append(**piece(rows)), extended.extend(**piece(rows))
+        for name in ("params", "bse", "forecasts", "rsquared"):
+            expected = getattr(whole, name)
+            assert_allclose(getattr(appended, name), expected[: rows.stop], rtol=1e-8, atol=1e-12)
+            assert_allclose(getattr(extended, name), expected[rows], rtol=1e-8, atol=1e-12)
+
+
+def test_extend_keeps_one_window_and_counts_on():
+    x, y = sample(400, 2)
+    results = RollingOLS(pd.Series(y[:100]), x[:100], 20).fit()
+    size = len(pickle.dumps(results))
+    for row in range(100, 400):
+        results = results.extend(y[row : row + 1], x[row : row + 1])
+    assert list(results.params.index) == [399]
+    assert_allclose(results.params.loc[399], least_squares(x[-20:], y[-20:]).params)
+    assert len(pickle.dumps(results)) < size
+
+
+def test_forecasts_do_not_look_ahead():
+    x, y = sample(500, 3)
+    before = RollingOLS(y, x, 50).fit().forecasts
+    y[300:], x[301:, 1:] = 1e9, -7
+    assert_array_equal(RollingOLS(y, x, 50).fit().forecasts[:301], before[:301])
+
+
+def test_recursive_residual_is_the_growth_of_the_squares():
+    x, y = sample(60, 3)
+    results = RollingWLS(y, x, weights=np.linspace(1, 5, 60), expanding=True).fit()
+    assert_allclose(results.resid_recursive[3:] ** 2, np.diff(results.ssr[2:]), atol=1e-11)
+
+
+@pytest.mark.parametrize("missing", ["drop", "skip"])
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC0"])
+def test_each_target_is_as_if_alone(cov_type, missing):
+    x, y = sample(200, 3, targets=4)
+    y[50, 1], y[90, [0, 3]] = NAN, NAN
+    several = RollingOLS(y, x, 25, missing=missing).fit(cov_type=cov_type)
+    for target in range(4):
+        alone = RollingOLS(y[:, target], x, 25, missing=missing).fit(cov_type=cov_type)
+        for name in ("params", "bse", "pvalues", "nobs", "rsquared", "fvalue", "aic", "forecasts"):
+            assert_allclose(getattr(several, name)[..., target], getattr(alone, name), rtol=1e-9)
+        assert_allclose(several.cov_params()[..., target], alone.cov_params(), rtol=1e-9)
+        assert_allclose(several.conf_int()[..., target], alone.conf_int(), rtol=1e-9)
+
+
+def test_groups_wait_for_full_windows_of_their_own():
+    x, y = sample(90, 2)
+    groups = np.array(["a", "b", "c"] * 30)
+    for window in (10, None):
+        params = RollingOLS(y, x, window, groups=groups).fit().params
+        for rows in (groups == label for label in "abc"):
+            assert_allclose(params[rows], RollingOLS(y[rows], x[rows], window).fit().params)
+
+
+@pytest.mark.parametrize(
+    "window", ["3D", "72h", "3d", datetime.timedelta(3), pd.Timedelta("3D"), np.timedelta64(3, "D")]
+)
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_durations_hold_the_rows_that_pandas_would(window, zone):
+    hours = np.random.default_rng(0).poisson(6, 400).cumsum()
+    times = pd.Timestamp("2024-03-01", tz=zone) + pd.to_timedelta(hours, "h")
+    y = pd.Series(sample(400, 1)[1], times)
+    means = RollingOLS(y, np.ones(400), window).fit().params["const"]
+    assert_allclose(means, y.rolling("3D").mean())
+
+
+def test_forgetting_outlasts_an_outlier():
+    x, y = sample(3000, 2)
+    x[:, 1] += 1.7e9
+    y[100] = 1e100
+    results = RollingOLS(y, x, forgetting=0.8).fit()
+    exact = least_squares(x[200:], y[200:], 0.8 ** np.arange(2799.0, -1, -1))
+    assert_allclose(results.params[-1], exact.params, rtol=1e-8)
+    assert results.nobs[-1] == pytest.approx(5)
+
+
+@pytest.mark.parametrize("window", [5000, 70_000])
+def test_long_windows_forget_an_outlier(window):
+    x, y = sample(100_000, 3)
+    x[:, 1], x[1234, 2] = 1.7e9 + np.arange(100_000), 1e15
+    ends = [1234 + window, 99_999]
+    params = RollingOLS(y, x, window).fit().params[ends]
+    assert_allclose(params, each_window(x, y, trailing(ends, window)).params, rtol=1e-8)
+
+
+def test_no_matrix_per_row_unless_asked_for():
+    x, y = sample(20_000, 30)
+    tracemalloc.start()
+    results = RollingOLS(y, x, 100).fit()
+    assert np.isfinite(results.bse[-1].sum() + results.rsquared[-1] + results.fvalue[-1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * x.nbytes

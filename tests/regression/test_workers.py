@@ -1,0 +1,53 @@
+"""Threads change no bit."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+from reference.regression import sample
+
+from tapwise.regression import LeastSquares, RecursiveLS, RollingOLS
+
+X, Y = sample(90_000, 4)
+
+
+def rolling(workers, **options):
+    results = RollingOLS(Y, X, 900, workers=workers, **options).fit()
+    return results.params, results.bse, results.forecasts
+
+
+def groups(workers):
+    return rolling(workers, groups=np.arange(len(Y)) % 7, halflife=300)
+
+
+def recursive(workers):
+    results = RecursiveLS(Y, X, workers=workers).fit()
+    return results.params, results.cusum, results.recursive_coefficients.filtered
+
+
+def stream(workers):
+    fit = LeastSquares(halflife=1e5, workers=workers).fit(np.tile(X, (7, 1)), np.tile(Y, 7))
+    return fit.params, fit.bse
+
+
+def bits(job, workers):
+    return b"".join(array.tobytes() for array in job(workers))
+
+
+@pytest.mark.parametrize("job", [rolling, groups, recursive, stream])
+def test_any_number_of_workers(job):
+    assert len({bits(job, workers) for workers in (1, 2, 5, -1)}) == 1
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_in_a_forked_child():
+    expected = bits(groups, 2)
+
+    def child():
+        assert bits(groups, 2) == expected
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
