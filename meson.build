@@ -32,6 +32,7 @@ bindings = [
   'tapwise/regression/_factors.pyx',
   'tapwise/_stream.pyx',
   'tapwise/dropin/_bridge.pyx',
+  'tapwise/dropin/pyroomacoustics/_subbands.pyx',
   'tapwise/narx/_kernels.pyx',
   'tapwise/_learning.pyx',
   'tapwise/_fft.pyx',

@@ -25,6 +25,8 @@ units = {
   'filters/affine_projection.c': every,
   'filters/block_lms.c': every,
   'filters/centred_nlms.c': ['float64', 'complex128'],
+  'dropin/live_row.c': ['float64', 'complex128'],
+  'dropin/subbands.c': ['complex64'],
   'narx/narx.c': ['float64'],
   'learning/pca.c': ['float64'],
   'learning/descent.c': ['float64'],

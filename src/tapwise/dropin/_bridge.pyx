@@ -7,7 +7,8 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from libc.string cimport memcmp, memcpy, memmove, memset, strcmp
 
-from tapwise._stream cimport Stream, tw_archive, tw_array, tw_call
+from tapwise._stream cimport Stream, tw_archive, tw_array, tw_call, tw_filter
+from tapwise._tables cimport find_table
 
 import warnings
 
@@ -27,9 +28,24 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void *, cnp.dtype, PyObject *)
 
 
-cdef object ndarray = np.ndarray
+cdef extern from "dropin/api.h":
+    ctypedef enum tw_outcome:
+        TW_DIVERGED
+
+    ctypedef struct tw_live_row:
+        size_t (*scratch_bytes)(const tw_filter *) noexcept
+        tw_outcome (*learn)(
+            const tw_filter *, void *, void *, void *, const char *, Py_ssize_t, const void *
+        ) noexcept
+
+
+cdef object ndarray = np.ndarray, double_scalar = np.float64
 cdef cnp.dtype float64 = np.dtype(np.float64)
 cdef tuple real_numbers = (int, np.floating, np.integer)
+
+
+cdef inline bint is_float(value) noexcept:
+    return type(value) is double_scalar or isinstance(value, float)  # the first is far quicker
 
 
 cdef inline bint is_vector(value, int typenum, Py_ssize_t length) noexcept:
@@ -77,17 +93,21 @@ cdef class Engine(Stream):
     cdef readonly bint diverged
     cdef char *known_weights  # as the kernel has them, so that only changed ones are written
     cdef size_t weight_bytes
+    cdef const tw_live_row *live_row
+    cdef void *row_scratch
 
-    def __init__(self, str kernel, dtype, dict parameters, taps=None, inputs=None, channels=None):
+    def __init__(self, str kernel, dtype, dict parameters, taps=None, inputs=None):
         self.dtype = np.dtype(dtype)
-        Stream.__init__(self, kernel, self.dtype, taps, inputs, channels, parameters)
+        Stream.__init__(self, kernel, self.dtype, taps, inputs, None, parameters)
         names = self.driver.parameters(self.filter.algorithm).decode().split()
         self.positions = {name: index for index, name in enumerate(names)}
-        self._layout = Layout(inputs, channels, self.dtype)
+        self._layout = Layout(inputs, None, self.dtype)
         self._weights_shape = (self.filter.needs.weights,)
         self._past_divergence = True
         self.weight_bytes = self.filter.needs.weights * self.itemsize
         self.known_weights = <char *>self.allocate(self.weight_bytes)
+        self.live_row = <const tw_live_row *>find_table("live_row", self.dtype.name)
+        self.row_scratch = self.allocate(self.live_row.scratch_bytes(&self.filter))
         self._start()
 
     def _diverged(self, samples, x, fatal):
@@ -136,6 +156,15 @@ cdef class Engine(Stream):
         self.acquire_for(weights)
         self.give_weights(data(weights))
         self.busy = False
+
+    cdef inline int learn_row(self, char *weights, char *x, Py_ssize_t stride, void *d) except -1:
+        if self.busy:
+            self.acquire()
+        if TW_DIVERGED == self.live_row.learn(
+            &self.filter, self.row_scratch, weights, self.known_weights, x, stride, d
+        ):
+            self.report_divergence("")
+        return 0
 
     cdef int learn_rows(self, char *weights, tw_array x, tw_array d, Py_ssize_t count) except -1:
         """Learn in place on `weights`; the outputs are not kept."""
@@ -240,12 +269,13 @@ cdef class Bridge:
 cdef class RowAdapter(Bridge):
     """padasip's per-sample methods."""
 
-    cdef int try_learning(self, d, x) except -1:
+    @cython.final
+    cdef inline int try_learning(self, d, x) except -1:
         cdef double[2] target = [0, 0]
         cdef Engine engine = self.engine
         if not (self.is_ready() and is_vector(x, engine.typenum, engine.filter.needs.weights)):
             return False
-        if isinstance(d, float):
+        if is_float(d):
             target[0] = PyFloat_AS_DOUBLE(d)
         elif isinstance(d, real_numbers):
             target[0] = d
@@ -254,9 +284,7 @@ cdef class RowAdapter(Bridge):
         else:
             return False
         cdef Py_ssize_t stride = cnp.PyArray_STRIDE(<cnp.ndarray>x, 0)
-        engine.learn_rows(
-            data(self.w), tw_array(data(x), 0, 0, stride), tw_array(<char *>target, 0, 0, 0), 1
-        )
+        engine.learn_row(data(self.w), data(x), stride, target)
         return True
 
     def _learn(self, d, x):
@@ -286,7 +314,7 @@ cdef class RowAdapter(Bridge):
 
 
 cdef inline double real_sample(value) except? -1:
-    if isinstance(value, float):
+    if is_float(value):
         return PyFloat_AS_DOUBLE(value)
     if not isinstance(value, real_numbers) and np.iscomplexobj(value):
         raise TypeError("this filter is for real samples; SubbandLMS takes complex ones")
@@ -374,7 +402,4 @@ cdef class Updater(Shifter):
             return
         self.prepare()
         self.shift_in(sample, d_n)
-        self.engine.learn_rows(
-            data(self.w), tw_array(data(self.x), 0, 0, sizeof(double)),
-            tw_array(<char *>&target, 0, 0, 0), 1,
-        )
+        self.engine.learn_row(data(self.w), data(self.x), sizeof(double), &target)
