@@ -12,6 +12,7 @@ units = {
   'filters/lms.c': every,
   'filters/nlms.c': every,
   'filters/rls.c': every,
+  'filters/lattice.c': every,
   'filters/sign_error.c': every,
   'filters/sign_data.c': every,
   'filters/lmf.c': every,

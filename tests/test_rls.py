@@ -36,10 +36,11 @@ def test_matches_extended_precision(regularization, forgetting, guard):
     assert_close(f.process(x, d).output, y)
 
 
-def test_an_impulse_is_enough():
+def test_an_impulse_is_enough_but_for_the_prior():
     f = tw.RLS(4, forgetting=1)
     f.process(np.eye(12)[0], through(H, np.eye(12)[0]))
-    np.testing.assert_allclose(f.weights, H, rtol=2e-3)
+    prior = 0.01 / np.arange(1, 5)  # of the line's mean square, as the impulse reaches each tap
+    assert_close(f.weights, H / (1 + prior))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])

@@ -15,6 +15,7 @@ FILTERS = {
     "RLS line": lambda dtype: tw.RLS(N, forgetting=0.99, dtype=dtype),
     "RLS textbook start": lambda dtype: tw.RLS(N, forgetting=0.99, regularization=1.0, dtype=dtype),
     "RLS rows": lambda dtype: tw.RLS(inputs=N, forgetting=0.99, dtype=dtype),
+    "LatticeRLS": lambda dtype: tw.LatticeRLS(N, forgetting=0.99, dtype=dtype),
     "NLMS line": lambda dtype: tw.NLMS(N, dtype=dtype),
     "NLMS rows": lambda dtype: tw.NLMS(inputs=N, dtype=dtype),
 }
@@ -56,6 +57,16 @@ def test_no_burst_after_a_poor_signal(name, special, seed, dtype):
     error = clean_error(FILTERS[name](dtype), x, through(unit_vector(rng), x), 0.01 * noise)
     assert error[2000:].max() < 1
     assert error[-2000:].max() < 0.04
+
+
+@pytest.mark.parametrize("name", ["RLS line", "LatticeRLS"])
+@pytest.mark.parametrize("special", ["tone", "constant"])
+def test_no_burst_after_opening_with_a_poor_signal(name, special, dtype):
+    rng = np.random.default_rng(0)
+    x, noise = rng.standard_normal((2, 25_000))
+    x[:20_000] = SIGNALS[special](x[:20_000], dtype)
+    error = clean_error(FILTERS[name](dtype), x, through(unit_vector(rng), x), 0.01 * noise)
+    assert error[2000:].max() < 1
 
 
 @pytest.mark.parametrize("columns", ["equal", "dummy"])
@@ -137,24 +148,27 @@ def test_an_intercept_beside_epoch_seconds(dtype):
     assert clean_error(f, x, 2 + 1e-3 * t, noise)[2000:].max() < 0.04
 
 
-def test_ten_million_samples_end_as_well_as_they_began(dtype):
+@pytest.mark.parametrize("name", ["RLS line", "LatticeRLS"])
+def test_ten_million_samples_end_as_well_as_they_began(name, dtype):
     rng = np.random.default_rng(0)
     x, noise = rng.standard_normal((2, 1_000_000))
-    truth, f = through(unit_vector(rng), x), FILTERS["RLS line"](dtype)
+    truth, f = through(unit_vector(rng), x), FILTERS[name](dtype)
     errors = [clean_error(f, x, truth, 0.01 * noise)[10_000:] for _ in range(10)]
     assert abs(decibels(errors[-1], errors[0])) < 0.01
 
 
-def test_four_taps_after_long_silence(dtype):
+@pytest.mark.parametrize("kind", [tw.RLS, tw.LatticeRLS])
+def test_four_taps_after_long_silence(kind, dtype):
     x = np.concatenate([np.zeros(8000), np.random.default_rng(0).standard_normal(200)])
-    f = tw.RLS(4, forgetting=0.9, dtype=dtype)
+    f = kind(4, forgetting=0.9, dtype=dtype)
     assert np.isfinite(f.process(x, through(H, x)).error).all()
     np.testing.assert_allclose(f.weights, H, atol=1e-6)
 
 
-def test_four_taps_on_a_tone(dtype):
+@pytest.mark.parametrize("kind", [tw.RLS, tw.LatticeRLS])
+def test_four_taps_on_a_tone(kind, dtype):
     x = np.sin(0.3 * np.arange(5000))
     d = through(H, x) + 0.01 * np.random.default_rng(0).standard_normal(5000)
-    _, error, weights = tw.RLS(4, forgetting=0.9, dtype=dtype).trace(x, d)
+    _, error, weights = kind(4, forgetting=0.9, dtype=dtype).trace(x, d)
     assert abs(weights).max() < 2
     assert error[100:].std() < 0.012

@@ -29,6 +29,7 @@ typedef struct {
      * trace + t * trace_pitch, as read_weights would give them. */
     real *trace;
     ptrdiff_t trace_pitch;
+    bool predicting; /* whatever `apply` does to the state will be undone */
 } stretch;
 
 INLINE stretch part_of(const stretch *s, ptrdiff_t from, ptrdiff_t count) {

@@ -74,10 +74,6 @@ NOINLINE bool only_noise(const factor *f, ptrdiff_t i, const tile *z) {
     return brought < SMALLEST_ENERGY || brought <= ROUNDING_NOISE * column_energy(f, i);
 }
 
-/* Lane l holds the sum of the lanes below l. Nothing is subtracted, so that a huge row cannot
- * spoil those before it. */
-INLINE vec sum_before(vec a) { return running_sum(shifted_up(splat(0), a, 1)); }
-
 /* Returns the energy that the rows brought. G and A are in units of the pivot's energy so far. */
 INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, bool swept,
                                 const int depth) {
@@ -131,7 +127,7 @@ INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, boo
             sum = s ? cv_mul_add(sum, gather[s], entry) : cv_mul(gather[s], entry);
         }
         const scalar u = at(row, j);
-        const cvec below = {sum_before(sum.re), IS_COMPLEX ? sum_before(sum.im) : sum.im};
+        const cvec below = cv_sum_before(sum);
         const cvec past = cv_add(below, cv_splat(u)), all = cv_add(below, sum);
         UNROLLED (s, depth)
             cv_store(column, s * SQUARE, cv_mul_sub(rest[s], remove[s], past));

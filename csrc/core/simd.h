@@ -226,6 +226,10 @@ INLINE vec running_sum(vec a) {
     return a;
 }
 
+/* Lane l holds the sum of the lanes below l. Nothing is subtracted, so that a huge lane cannot
+ * spoil those before it. */
+INLINE vec sum_before(vec a) { return running_sum(shifted_up(splat(0), a, 1)); }
+
 /* Lane l holds the sum over the lanes of v[l % count]; count is a power of two up to LANES.
  * Overwrites v. */
 INLINE vec sum_each(vec *v, int count) {

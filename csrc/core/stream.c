@@ -133,7 +133,7 @@ INLINE void run_stretch(const job *j, ptrdiff_t from, ptrdiff_t count, ptrdiff_t
     const tw_call *call = j->call;
     const workspace *w = &j->work;
     char *x = element(&call->x, from, j->index);
-    stretch s = {count, j->config->inputs, w->x, w->d, w->y, w->rest};
+    stretch s = {count, j->config->inputs, w->x, w->d, w->y, w->rest, .predicting = !call->e.data};
     bool flagged = *blind || call->adapt_mask, healthy = true;
     if (call->d.data)
         flagged |= !gather(w->d, element(&call->d, from, j->index), call->d.time, count);

@@ -4,8 +4,11 @@
 #ifndef TW_WARMUP_H
 #define TW_WARMUP_H
 
-#include "archive.h"
-#include "vector.h"
+#include "transversal.h"
+
+/* A delay line's default prior, as a share of one sample's energy. The guard keeps it as a floor.
+ */
+#define LINE_PRIOR 1e-2
 
 typedef struct {
     ptrdiff_t left; /* samples until the learned weights take over */
@@ -32,6 +35,8 @@ INLINE bool warmup_covers(warmup *w, scalar d, scalar y, ptrdiff_t weights) {
         return true;
     }
     w->ee += wide_abs2(sub(d, y));
+    if (wide_abs2(y) > 16 * w->peak) /* a burst after all, as this target shows */
+        w->left = warmup_length(weights);
     return false;
 }
 
@@ -55,6 +60,19 @@ INLINE bool warmup_passes(warmup *w, planar d, planar y, ptrdiff_t count) {
     w->dd += targets;
     w->ee += errors;
     return true;
+}
+
+/* Puts the start weights' outputs in place of those that the warm-up covers. */
+static inline void warm_up(warmup *w, const tw_config *config, planar start_weights,
+                           const stretch *s) {
+    const ptrdiff_t n = weight_count(config);
+    if (s->count > 1 && warmup_passes(w, s->d, s->y, s->count))
+        return;
+    for (ptrdiff_t t = 0; t < s->count; t++)
+        if (warmup_covers(w, at(s->d, t), at(s->y, t), n)) {
+            put(s->y, t, dot(start_weights, regressor(config, s, t), n));
+            trace_weights(config, start_weights, s, t);
+        }
 }
 
 /* Called every 64 samples, which gives the energies a memory of about a thousand. */

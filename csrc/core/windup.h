@@ -99,6 +99,18 @@ static inline bool windup_has_drifted(const windup_guard *g, ptrdiff_t n) {
     return drifted;
 }
 
+/* Ends a period, `phase` samples into a block. Returns whether to release the held pivots. */
+static inline bool windup_review(const windup_guard *g, double *energy, ptrdiff_t n,
+                                 windup_period period, double prior, ptrdiff_t phase,
+                                 ptrdiff_t *holding) {
+    const bool held = windup_hold(g, energy, n, period.decay, prior);
+    *holding |= held;
+    if (phase || !*holding)
+        return false;
+    *holding = held;
+    return windup_has_drifted(g, n);
+}
+
 /* Lets a held pivot down to its present level, if that is more than `noise`. */
 static inline void windup_release(const windup_guard *g, double *energy, ptrdiff_t i,
                                   double noise) {

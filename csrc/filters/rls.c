@@ -71,8 +71,9 @@ NOINLINE void give_prior(const rls *r, ptrdiff_t i, planar u) {
     for (ptrdiff_t j = i; j < r->n; j += inputs, count++)
         sum += wide_abs2(at(u, j));
     const double level = MAX(sum / count, 1e6 * SMALLEST_ENERGY);
-    r->factor.energy[i] = r->guard.reviewed[i] = 1e-3 * level;
-    r->guard.peak[i] = level; /* or a tone would leave most pivots without a floor */
+    r->factor.energy[i] = r->guard.reviewed[i] = LINE_PRIOR * level;
+    r->guard.peak[i] =
+        LINE_PRIOR / FLOOR_SHARE * level; /* or a tone would leave most pivots without a floor */
 }
 
 /* How many of `count` samples from t come before the next that brings a prior. */
@@ -147,28 +148,14 @@ static void review(const rls *r, windup_period period) {
     if (!r->config->parameter[WINDUP_GUARD])
         return;
     const double prior = r->automatic ? 0 : r->config->parameter[REGULARIZATION];
-    const bool held = windup_hold(&r->guard, r->factor.energy, r->n, period.decay, prior);
-    count->holding |= held;
-    if (count->phase || !count->holding)
-        return;
-    count->holding = held;
-    if (!windup_has_drifted(&r->guard, r->n))
+    if (!windup_review(&r->guard, r->factor.energy, r->n, period, prior, count->phase,
+                       &count->holding))
         return;
     factor present = r->factor;
     present.energy = r->guard.steady;
     for (ptrdiff_t i = 0; i < r->n; i++)
         windup_release(&r->guard, r->factor.energy, i,
                        MAX(ROUNDING_NOISE * column_energy(&present, i), 1e6 * SMALLEST_ENERGY));
-}
-
-static void warm_up(const rls *r, const stretch *s) {
-    if (s->count > 1 && warmup_passes(&r->count->warmup, s->d, s->y, s->count))
-        return;
-    for (ptrdiff_t t = 0; t < s->count; t++)
-        if (warmup_covers(&r->count->warmup, at(s->d, t), at(s->y, t), r->n)) {
-            put(s->y, t, dot(r->start_weights, regressor(r->config, s, t), r->n));
-            trace_weights(r->config, r->start_weights, s, t);
-        }
 }
 
 /* The silence before the first input teaches nothing, and must not use up the warm-up. */
@@ -233,7 +220,7 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
         const stretch part = part_of(s, t, count);
         learn_rows(&r, &part, &rows);
         if (r.automatic)
-            warm_up(&r, &part);
+            warm_up(&r.count->warmup, config, r.start_weights, &part);
         t += count;
         r.count->phase = (r.count->phase + count) % WINDUP_BLOCK;
         if (count == room)

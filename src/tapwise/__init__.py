@@ -11,6 +11,7 @@ from tapwise._delay import estimate_delay
 from tapwise._filter import Filter
 from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
 from tapwise._kernel_filters import KRLST, QKLMS
+from tapwise._lattice import LatticeRLS
 from tapwise._lms import LMS, NLMS
 from tapwise._pca import OnlinePCA
 from tapwise._projection import IPNLMS, AffineProjection
@@ -37,6 +38,7 @@ __all__ = [
     "EchoCanceller",
     "Filter",
     "FrequencyDomainLMS",
+    "LatticeRLS",
     "Llncosh",
     "OnlinePCA",
     "Result",

@@ -15,6 +15,11 @@ def rls(u, d, forgetting, regularization, windup_guard=True):
     return y, w
 
 
+def prewindowed_rls(u, d, forgetting, regularization):
+    """A lattice's prior is one impulse in the past, which reached later taps more lately."""
+    return rls(u, d, forgetting, regularization / forgetting ** np.arange(u.shape[1]))
+
+
 def weighted_least_squares(u, d, forgetting):
     root = np.sqrt(forgetting) ** np.arange(len(d))[::-1]
     return np.linalg.lstsq(u * root[:, None], d * root, rcond=None)[0]
