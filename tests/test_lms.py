@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from reference import regressors
-from reference.lms import nlms
+from reference.lms import lms, nlms
 from support import COMPLEX, REAL, H, assert_close, decibels, noise, through
 
 import tapwise as tw
@@ -36,6 +36,27 @@ def test_a_loud_passage_leaves_no_rounding_error_in_the_quiet_after_it(dtype, ta
     expected, _ = nlms(regressors(x.astype(wide), taps), d.astype(wide), 0.5, 1e-30)
     output = tw.NLMS(taps, eps=1e-30, dtype=dtype).process(x, d).output
     assert_close(output[-1500:], expected[-1500:], dtype)
+
+
+@pytest.mark.parametrize("taps", [1024, 1537, 4096, 9001])
+@pytest.mark.parametrize("dtype", REAL + COMPLEX)
+@pytest.mark.parametrize(
+    ("kind", "rule", "keywords"),
+    [
+        (tw.LMS, lms, {"step": 5e-5}),
+        (tw.NLMS, nlms, {"step": 0.5, "eps": 1e-3, "leakage": 1e-3}),
+    ],
+)
+def test_long_filters_keep_the_per_sample_numbers(kind, rule, keywords, dtype, taps):
+    rng = np.random.default_rng(taps)
+    x = noise(rng, taps + 3000, dtype)
+    d = through(H, x) + 0.1 * noise(rng, len(x), dtype)
+    line = np.lib.stride_tricks.sliding_window_view(np.pad(x, (taps - 1, 0)), taps)
+    expected, weights = rule(line[:, ::-1], d, **keywords)
+    f = kind(taps, dtype=dtype, **keywords)
+    outputs = [f.process(x[part], d[part]).output for part in (slice(1301), slice(1301, None))]
+    assert_close(np.concatenate(outputs), expected, dtype)
+    assert_close(f.weights, weights, dtype)
 
 
 def scene(levels, lengths, noise_levels=0.01):

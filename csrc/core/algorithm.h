@@ -21,7 +21,7 @@ typedef struct {
     ptrdiff_t count, pitch;
     planar x, d;
     planar y;      /* to fill, in order, with the a-priori outputs; the driver forms d - y */
-    void *scratch; /* aligned; its contents do not last between calls */
+    void *scratch; /* aligned and at first zero; one per thread, so it may cache but not remember */
     /* Set only for an algorithm that `screens_rows`, when x is unchecked: it must stop before the
      * first sample whose output is not finite, and leave here how many it has done. */
     ptrdiff_t *screened;

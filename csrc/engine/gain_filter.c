@@ -1,5 +1,5 @@
 /* The algorithm behind every gain rule: chooses a block method, and runs the level guard. */
-#include "line_blocks.h"
+#include "long_line.h"
 #include "row_blocks.h"
 
 /* Fewer samples do not repay rearranging the weights. */
@@ -11,14 +11,21 @@ tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
     arena state = {0}, scratch = {0};
     take_gain_state(rule, config, &state);
     take_line_scratch(is_line(config) ? config->taps : 0, &scratch);
+    for (int i = 0; is_line(config) && i < HOPS && SHORTEST_HOP << i <= config->taps / 4; i++) {
+        arena framed = {0};
+        take_frames(config->taps, i, &framed);
+        scratch.used = MAX(scratch.used, framed.used);
+    }
     const ptrdiff_t n = weight_count(config);
-    return (tw_needs){state.used, scratch.used, config->taps - 1, n, 3.0 * n};
+    /* Long lines must get long stretches, for their frames. */
+    const double work = is_line(config) ? 8192 + (double)n * PLANES * PLANES / LANES : INFINITY;
+    return (tw_needs){state.used, scratch.used, config->taps - 1, n, MIN(3.0 * n, work)};
 }
 
 /* Learns from t until `end`, or a sample that is too loud or not finite. Returns how far. */
 INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
     if (end - t >= SHORTEST_LINE_RUN && is_line(l->config) && !l->s->trace)
-        t = learn_line(l, t, end);
+        t = learn_line(l, learn_long_line(l, t, end), end);
     return learn_rows(l, t, end);
 }
 
