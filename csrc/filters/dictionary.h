@@ -78,9 +78,8 @@ INLINE void measure_distances(const dictionary *d, ptrdiff_t j, int tile) {
               distance[v] * (-0.5 * d->inverse_width * d->inverse_width));
 }
 
-/* Fills d->kernel for d->point. */
-static inline void evaluate_kernel(const dictionary *d) {
-    const ptrdiff_t size = *d->size;
+/* Fills d->kernel for d->point and the first `size` centres. */
+static inline void evaluate_kernel(const dictionary *d, ptrdiff_t size) {
     double *kernel = d->kernel;
     ptrdiff_t j = 0;
     for (; j + 3 * LANES < size; j += 4 * LANES)

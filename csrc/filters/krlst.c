@@ -18,8 +18,9 @@ typedef struct {
     dictionary d;
     ptrdiff_t budget, pitch; /* there is room for one centre more, the newcomer */
     double jitter;           /* the part of the noise that K's diagonal carries */
-    double *whitening, *explained, *mean;
-    double *evidence; /* faded sums of normalised squared errors, and of ones */
+    double *whitening, *mean;
+    double *explained; /* symmetric: only the blocks of LANES^2 up to the diagonal are kept */
+    double *evidence;  /* faded sums of normalised squared errors, and of ones */
     double *features, *gain, *pending, *new_row, *weights, *precision;
     arena state, scratch;
 } krlst;
@@ -60,54 +61,60 @@ static void settle(const krlst *f, ptrdiff_t n, double forgetting, const double 
                    double *product) {
     const ptrdiff_t pitch = f->pitch;
     double *pending = f->pending;
-    for (ptrdiff_t i = 0; i < n; i += PANEL) {
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
         double *rows = f->explained + i * pitch;
-        vec sums[PANEL] = {0}, shares[PANEL];
-        UNROLLED (r, PANEL)
-            shares[r] = splat(pending[i + r]);
-        for (ptrdiff_t j = 0; j < n; j += LANES) {
+        vec sums[LANES] = {0}, shares[LANES], factors[LANES];
+        UNROLLED (r, LANES)
+            shares[r] = splat(pending[i + r]), factors[r] = splat(x[i + r]);
+        for (ptrdiff_t j = 0; j <= i; j += LANES) {
             const vec change = load(pending + j), factor = load(x + j);
-            UNROLLED (r, PANEL) {
+            vec mirrored[2] = {load(product + j)};
+            UNROLLED (r, LANES) {
                 const vec entry = forgetting * (load(rows + r * pitch + j) + shares[r] * change);
                 store(rows + r * pitch + j, entry);
                 sums[r] += entry * factor;
+                mirrored[r % 2] += entry * factors[r];
             }
+            store(product + j, mirrored[0] + mirrored[1]);
         }
-        store_sums(product + i, sums);
+        store(product + i, sum_each(sums, LANES)); /* the diagonal block has no mirror image */
     }
     memset(pending, 0, pitch * sizeof(double));
 }
 
-/* Down `tile` vectors of W's columns: new_row = W' features, weights = W' mean, and precision, the
- * diagonal of W'W. */
-INLINE void sum_columns(const krlst *f, ptrdiff_t n, ptrdiff_t j, int tile) {
-    vec new_row[4] = {0}, weights[4] = {0}, precision[4] = {0};
-    for (ptrdiff_t i = 0; i < n; i++)
-        UNROLLED (v, tile) {
-            const vec entry = load(f->whitening + i * f->pitch + j + v * LANES);
-            new_row[v] += entry * f->features[i];
-            weights[v] += entry * f->mean[i];
-            precision[v] += entry * entry;
+/* All that is needed of W, in one pass: new_row = W' features, weights = W' mean, precision = the
+ * diagonal of W'W; and then features = W kernel, which are the next sample's. */
+static void sweep_whitening(const krlst *f, ptrdiff_t n) {
+    const ptrdiff_t pitch = f->pitch;
+    double *new_row = f->new_row, *weights = f->weights, *precision = f->precision;
+    const double *kernel = f->d.kernel;
+    for (ptrdiff_t j = 0; j < n; j += LANES)
+        store(new_row + j, splat(0)), store(weights + j, splat(0)), store(precision + j, splat(0));
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        const double *rows = f->whitening + i * pitch;
+        vec sums[LANES] = {0}, features[LANES], means[LANES];
+        UNROLLED (r, LANES)
+            features[r] = splat(f->features[i + r]), means[r] = splat(f->mean[i + r]);
+        for (ptrdiff_t j = 0; j < n; j += LANES) {
+            vec row = load(new_row + j), weight = load(weights + j), square = load(precision + j);
+            const vec next = load(kernel + j);
+            UNROLLED (r, LANES) {
+                const vec entry = once(load(rows + r * pitch + j));
+                row += entry * features[r];
+                weight += entry * means[r];
+                square += entry * entry;
+                sums[r] += entry * next;
+            }
+            store(new_row + j, row), store(weights + j, weight), store(precision + j, square);
         }
-    UNROLLED (v, tile) {
-        store(f->new_row + j + v * LANES, new_row[v]);
-        store(f->weights + j + v * LANES, weights[v]);
-        store(f->precision + j + v * LANES, precision[v]);
+        store(f->features + i, sum_each(sums, LANES));
     }
-}
-
-static void sum_all_columns(const krlst *f, ptrdiff_t n) {
-    ptrdiff_t j = 0;
-    for (; j + 3 * LANES < n; j += 4 * LANES)
-        sum_columns(f, n, j, 4);
-    for (; j < n; j += LANES)
-        sum_columns(f, n, j, 1);
 }
 
 /* Finds the row that W gains with the newcomer, centre n, and returns the centre whose removal
  * would change the function at it the least: |weight| / precision. */
 static ptrdiff_t rank_centres(const krlst *f, ptrdiff_t n, double novelty) {
-    sum_all_columns(f, n);
+    sweep_whitening(f, n);
     const double diagonal = 1 / sqrt(novelty), newest = f->mean[n];
     double *loss = f->precision;
     for (ptrdiff_t j = 0; j < n; j += LANES) {
@@ -124,40 +131,51 @@ static ptrdiff_t rank_centres(const krlst *f, ptrdiff_t n, double novelty) {
     return weakest;
 }
 
+INLINE void reflect(double *x, const double *mirror, ptrdiff_t count) {
+    add_scaled(x, -real_dot(mirror, x, count), mirror, count);
+}
+
 /* Reflects the coordinates so that only the last, n, depends on the centre `leaving`. Then drops
  * that coordinate, and gives the newcomer the centre's place. */
 static void replace_centre(const krlst *f, ptrdiff_t n, ptrdiff_t leaving) {
     const ptrdiff_t pitch = f->pitch, all = n + 1;
-    double *mirror = f->features, *w_change = f->weights, *e_change = f->gain;
+    double *mirror = f->new_row, *w_change = f->weights, *e_change = f->gain;
     for (ptrdiff_t i = 0; i < all; i++)
         mirror[i] = f->whitening[i * pitch + leaving];
     mirror[n] += copysign(sqrt(real_dot(mirror, mirror, all)), mirror[n]);
     rescale(mirror, sqrt(2 / real_dot(mirror, mirror, all)), all);
+    reflect(f->mean, mirror, all);
+    reflect(f->features, mirror, all);
 
-    add_scaled(f->mean, -real_dot(mirror, f->mean, all), mirror, all);
     memset(w_change, 0, pitch * sizeof(double));
     subtract_rows(f->whitening, all, all, pitch, mirror, w_change);
+    const double newcomers = w_change[n];
+    w_change[n] = 0;
+    for (ptrdiff_t i = n - 1; i >= 0; i--) { /* the last rows are still in the cache */
+        add_scaled(f->whitening + i * pitch, mirror[i], w_change, n);
+        f->whitening[i * pitch + leaving] = mirror[i] * newcomers;
+    }
+
     settle(f, all, 1, mirror, e_change);
     add_scaled(e_change, -0.5 * real_dot(mirror, e_change, all), mirror, all);
-    for (ptrdiff_t i = 0; i < n; i++) {
-        double *w = f->whitening + i * pitch, *e = f->explained + i * pitch;
+    for (ptrdiff_t i = n - 1; i >= 0; i--) {
+        double *e = f->explained + i * pitch;
         const double along = mirror[i], change = e_change[i];
-        for (ptrdiff_t j = 0; j < n; j += LANES) {
-            store(w + j, load(w + j) + along * load(w_change + j));
+        for (ptrdiff_t j = 0; j <= i; j += LANES)
             store(e + j, load(e + j) - along * load(e_change + j) - change * load(mirror + j));
-        }
-        w[leaving] = along * w_change[n];
-        w[n] = e[n] = 0;
     }
+    for (ptrdiff_t i = n & -LANES; i < n; i++)
+        f->explained[i * pitch + n] = 0;
     memset(f->whitening + n * pitch, 0, all * sizeof(double));
     memset(f->explained + n * pitch, 0, all * sizeof(double));
     mirror[n] = e_change[n] = 0;
-    keep_point(&f->d, leaving);
+    for (ptrdiff_t i = 0; i < f->d.dimensions; i++)
+        f->d.centres[i * pitch + leaving] = f->d.centres[i * pitch + n];
 }
 
 INLINE void find_features(const krlst *f, const tw_config *config, const stretch *s, ptrdiff_t t) {
     read_point(&f->d, config, s, t);
-    evaluate_kernel(&f->d);
+    evaluate_kernel(&f->d, *f->d.size);
     multiply(f->whitening, *f->d.size, *f->d.size, f->pitch, f->d.kernel, f->features);
 }
 
@@ -184,24 +202,35 @@ INLINE double condition(const krlst *f, const tw_config *config, ptrdiff_t n, do
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const krlst f = open_state(config, state, s->scratch);
     const double fade = sqrt(config->parameter[FORGETTING]);
+    bool foreseen = false; /* the sample before has left this one's point and features */
     for (ptrdiff_t t = 0; t < s->count; t++) {
         const ptrdiff_t n = *f.d.size;
-        find_features(&f, config, s, t);
+        if (!foreseen)
+            find_features(&f, config, s, t);
         const double y = real_dot(f.features, f.mean, n);
         const double error = ((const sample *)s->d.re)[t] - fade * y;
         ((sample *)s->y.re)[t] = (sample)y;
-        if (UNLIKELY(!(fabs(error) < LARGEST_ERROR)))
+        foreseen = fabs(error) < LARGEST_ERROR;
+        if (UNLIKELY(!foreseen))
             continue;
-        const ptrdiff_t weakest = rank_centres(&f, n, condition(&f, config, n, error));
-        if (n < f.budget || weakest < n)
+        const double novelty = condition(&f, config, n, error);
+        keep_point(&f.d, n);
+        if (t + 1 < s->count) {
+            read_point(&f.d, config, s, t + 1);
+            evaluate_kernel(&f.d, n + 1);
+        }
+        const ptrdiff_t weakest = rank_centres(&f, n, novelty);
+        if (n < f.budget || weakest < n) {
             memcpy(f.whitening + n * f.pitch, f.new_row, (n + 1) * sizeof(double));
+            f.features[n] = real_dot(f.new_row, f.d.kernel, n + 1);
+        }
         if (n < f.budget) {
-            keep_point(&f.d, (*f.d.size)++);
+            ++*f.d.size;
             continue;
         }
         if (weakest < n)
             replace_centre(&f, n, weakest);
-        f.mean[n] = f.pending[n] = 0;
+        f.mean[n] = f.pending[n] = f.features[n] = 0;
     }
     settle(&f, *f.d.size, 1, f.features, f.gain);
     return true;
@@ -213,7 +242,7 @@ static double predictive_variance(const krlst *f, const tw_config *config) {
     double scale = config->parameter[SIGNAL_VARIANCE];
     if (isnan(scale))
         scale = f->evidence[1] > 0 ? f->evidence[0] / f->evidence[1] : 1;
-    multiply(f->explained, n, n, f->pitch, f->features, f->gain);
+    settle(f, n, 1, f->features, f->gain); /* nothing is pending, so it only multiplies */
     const double left = 1 - real_dot(f->features, f->gain, n);
     const bool noisy = config->parameter[ANSWER] == TW_MEASUREMENT_VARIANCE;
     return scale * (MAX(left, 0) + (noisy ? config->parameter[NOISE] : 0));
@@ -230,17 +259,17 @@ static void apply(const tw_config *config, void *state, const stretch *s) {
         }
         return;
     }
-    sum_all_columns(&f, n);
+    sweep_whitening(&f, n);
     for (ptrdiff_t t = 0; t < s->count; t++) {
         read_point(&f.d, config, s, t);
-        evaluate_kernel(&f.d);
+        evaluate_kernel(&f.d, n);
         y[t] = (sample)real_dot(f.d.kernel, f.weights, n);
     }
 }
 
 static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
     const krlst f = open_state(config, state, scratch);
-    sum_all_columns(&f, *f.d.size);
+    sweep_whitening(&f, *f.d.size);
     give_weights(&f.d, f.weights, f.budget, weights);
 }
 
@@ -253,7 +282,7 @@ static void write_weights(const tw_config *config, void *state, void *scratch,
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < f.d.dimensions; i++)
             f.d.point[i] = f.d.centres[i * f.pitch + j];
-        evaluate_kernel(&f.d);
+        evaluate_kernel(&f.d, n);
         f.gain[j] = real_dot(f.d.kernel, f.weights, n) + f.jitter * f.weights[j];
     }
     multiply(f.whitening, n, n, f.pitch, f.gain, f.mean);
@@ -264,6 +293,9 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_dictionary(archive, &f.d, f.budget);
     const ptrdiff_t n = f.budget;
     exchange_matrix(archive, "whitening", planes(f.whitening, 0), n, n, f.pitch);
+    for (ptrdiff_t i = 0; i < n; i++)
+        for (ptrdiff_t j = 0; j < (i & -LANES); j++)
+            f.explained[j * f.pitch + i] = f.explained[i * f.pitch + j];
     exchange_matrix(archive, "explained", planes(f.explained, 0), n, n, f.pitch);
     exchange_reals(archive, "mean", f.mean, n);
     exchange_reals(archive, "evidence", f.evidence, 2);

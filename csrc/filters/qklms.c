@@ -31,7 +31,7 @@ static tw_needs needs(const tw_config *config) {
 
 INLINE double output(const qklms *f, const tw_config *config, const stretch *s, ptrdiff_t t) {
     read_point(&f->d, config, s, t);
-    evaluate_kernel(&f->d);
+    evaluate_kernel(&f->d, *f->d.size);
     const double y = real_dot(f->d.kernel, f->coefficients, padded(*f->d.size));
     ((sample *)s->y.re)[t] = (sample)y;
     return y;
