@@ -172,6 +172,15 @@ def test_steps_ahead_are_short_free_runs(steps):
     assert_close(model.predict_ahead(X, y, steps), np.r_[np.full((reach - 1, 2), np.nan), runs])
 
 
+@pytest.mark.parametrize(("outputs", "degree", "rows"), [(1, 1, 64), (1, 4, 131), (3, 3, 200)])
+def test_the_free_run_feeds_each_step_to_the_next(outputs, degree, rows):
+    X, y = random_system(4, outputs=outputs, degree=degree)
+    model = NARX(30, 3, degree).fit(X, y)
+    run = model.predict(X[:rows], y)
+    one_step = term_values(model.terms_, X[:rows], run) @ model.coef_.T + model.intercept_
+    assert_close(run[3:], one_step[3:])
+
+
 def test_missing_values_split_the_recording():
     X, y = example(400)
     holed_X, holed_y = X.copy(), np.ma.masked_array(y, np.arange(400) == 200)

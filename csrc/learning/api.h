@@ -51,7 +51,7 @@ typedef struct {
                       ptrdiff_t count, void *scratch);
     void (*shuffle)(int64_t *order, ptrdiff_t count, uint64_t seed);
     /* Adds rows to the means and scatters (sums of squares about them) of `before` earlier ones.
-     * `scratch` holds 2 * columns zeros. */
+     * `scratch` is as for descending on that many features. */
     void (*add_moments)(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
                         double *mean, double *scatter, double *scratch);
 } tw_descent_kernels;

@@ -24,26 +24,21 @@ static workspace lay_out(const tw_descent *descent, void *scratch) {
 
 static size_t scratch_bytes(const tw_descent *descent) { return lay_out(descent, NULL).bytes; }
 
-INLINE void standardise(const workspace *w, ptrdiff_t j, vec x, vec *output, vec *energy) {
-    const vec z = (x - load(w->centre + j)) * load(w->scale + j);
-    store(w->row + j, z);
-    *output += z * load(w->weights + j);
-    *energy += z * z;
+INLINE ptrdiff_t rows_ahead(ptrdiff_t features) { return 4 + LOOK_AHEAD / (8 * features + 8); }
+
+/* The target and the end of a row that is soon to come; `standardised` fetches the rest. */
+INLINE void fetch_row(const double *x, const double *y, int64_t next, ptrdiff_t features) {
+    __builtin_prefetch(y + next);
+    __builtin_prefetch(x + (next + 1) * features - 1);
 }
 
-/* Leaves z in w->row, adds z.z to `energy` and returns weights.z. Meanwhile fetches `next`. */
-INLINE double take_row(const workspace *w, const double *x, const double *next, ptrdiff_t features,
-                       vec *energy) {
-    vec output = splat(0);
-    ptrdiff_t j = 0;
-    for (; j + LANES <= features; j += LANES) {
-        __builtin_prefetch(next + j);
-        standardise(w, j, load(x + j), &output, energy);
-    }
-    __builtin_prefetch(next + j);
-    __builtin_prefetch(next + features - 1);
-    standardise(w, j, load_first(x + j, features - j), &output, energy);
-    return sum_lanes(output);
+/* A vector of z, from entry j. */
+INLINE vec standardised(const workspace *w, const double *x, int64_t row, int64_t next,
+                        ptrdiff_t features, ptrdiff_t j) {
+    __builtin_prefetch(x + next * features + j);
+    const double *from = x + row * features + j;
+    const vec entries = j + LANES <= features ? load(from) : load_first(from, features - j);
+    return (entries - load(w->centre + j)) * load(w->scale + j);
 }
 
 /* `curvature` is |gradient|^2 / mean(error^2). Its inverse is Polyak's step, which for one row
@@ -67,43 +62,77 @@ INLINE void move(const workspace *w, double momentum, double gain, const double 
         }
 }
 
+/* One row per step, without momentum. Each update waits for the next row's pass, and that row's
+ * output is corrected for it, so that a row need not wait for the one before. */
+INLINE double descend_rows(tw_descent *descent, const workspace *w, const double *x,
+                           const double *y, const int64_t *order, ptrdiff_t count) {
+    const ptrdiff_t features = descent->features, ahead = rows_ahead(features);
+    double loss = 0, gain = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const int64_t row = order[i], next = order[MIN(i + ahead, count - 1)];
+        fetch_row(x, y, next, features);
+        vec output = splat(0), overlap = splat(0), energy = splat(0);
+        for (ptrdiff_t j = 0; j <= features; j += LANES) {
+            const vec z = standardised(w, x, row, next, features, j);
+            const vec weights = load(w->weights + j), before = load(w->row + j);
+            output += z * weights, overlap += z * before, energy += z * z;
+            store(w->weights + j, weights + gain * before);
+            store(w->row + j, z);
+        }
+        const double error = y[row] - sum_lanes(output) - gain * sum_lanes(overlap);
+        gain = next_step(descent, descent->automatic ? sum_lanes(energy) : 0) * error;
+        loss += error * error;
+    }
+    add_scaled(w->weights, gain, w->row, w->size);
+    return loss;
+}
+
+INLINE double descend_batches(tw_descent *descent, const workspace *w, const double *x,
+                              const double *y, const int64_t *order, ptrdiff_t count) {
+    const ptrdiff_t features = descent->features, ahead = rows_ahead(features);
+    double loss = 0, batch_loss = 0;
+    for (ptrdiff_t i = 0, held = 0; i < count; i++) {
+        const int64_t row = order[i], next = order[MIN(i + ahead, count - 1)];
+        fetch_row(x, y, next, features);
+        vec output = splat(0), energy = splat(0);
+        for (ptrdiff_t j = 0; j <= features; j += LANES) {
+            const vec z = standardised(w, x, row, next, features, j);
+            output += z * load(w->weights + j), energy += z * z;
+            store(w->row + j, z);
+        }
+        const double error = y[row] - sum_lanes(output);
+        loss += error * error;
+        if (descent->batch == 1) {
+            move(w, descent->momentum, next_step(descent, sum_lanes(energy)) * error, w->row);
+            continue;
+        }
+        add_scaled(w->gradient, error, w->row, w->size);
+        batch_loss += error * error;
+        if (++held < descent->batch && i + 1 < count)
+            continue;
+        const double slope = real_dot(w->gradient, w->gradient, w->size);
+        const double step = next_step(descent, slope / (held * batch_loss + DBL_MIN));
+        move(w, descent->momentum, step / held, w->gradient);
+        memset(w->gradient, 0, w->size * sizeof(double));
+        held = 0, batch_loss = 0;
+    }
+    return loss;
+}
+
 static double descend(tw_descent *state, const double *x, const double *y, const int64_t *order,
                       ptrdiff_t count, void *scratch) {
     tw_descent descent = *state; /* a local copy stays in registers across the stores */
     const workspace w = lay_out(state, scratch);
-    const ptrdiff_t features = descent.features;
-    const size_t bytes = (features + 1) * sizeof(double);
-    const ptrdiff_t ahead = 4 + LOOK_AHEAD / bytes;
+    const size_t bytes = (descent.features + 1) * sizeof(double);
     memset(scratch, 0, w.bytes);
     memcpy(w.centre, descent.centre, bytes);
     memcpy(w.scale, descent.scale, bytes);
     memcpy(w.weights, descent.weights, bytes);
     memcpy(w.velocity, descent.velocity, bytes);
     const uint64_t mode = flush_denormals();
-
-    double loss = 0, batch_loss = 0;
-    for (ptrdiff_t i = 0, held = 0; i < count; i++) {
-        const int64_t row = order[i], next = order[MIN(i + ahead, count - 1)];
-        __builtin_prefetch(y + next);
-        vec energy = splat(0);
-        const double error =
-            y[row] - take_row(&w, x + row * features, x + next * features, features, &energy);
-        loss += error * error;
-        if (descent.batch == 1)
-            move(&w, descent.momentum, next_step(&descent, sum_lanes(energy)) * error, w.row);
-        else {
-            add_scaled(w.gradient, error, w.row, w.size);
-            batch_loss += error * error;
-            if (++held < descent.batch && i + 1 < count)
-                continue;
-            const double slope = real_dot(w.gradient, w.gradient, w.size);
-            const double step = next_step(&descent, slope / (held * batch_loss + DBL_MIN));
-            move(&w, descent.momentum, step / held, w.gradient);
-            memset(w.gradient, 0, w.size * sizeof(double));
-            held = 0, batch_loss = 0;
-        }
-    }
-
+    const double loss = descent.batch == 1 && descent.momentum == 0
+                            ? descend_rows(&descent, &w, x, y, order, count)
+                            : descend_batches(&descent, &w, x, y, order, count);
     restore_float_mode(mode);
     memcpy(descent.weights, w.weights, bytes);
     memcpy(descent.velocity, w.velocity, bytes);
@@ -127,12 +156,20 @@ static void shuffle(int64_t *order, ptrdiff_t count, uint64_t seed) {
  */
 static void add_moments(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
                         double *mean, double *scatter, double *scratch) {
-    double *restrict sums = scratch, *restrict squares = scratch + columns;
-    for (const double *row = x; row < x + rows * columns; row += columns)
-        for (ptrdiff_t j = 0; j < columns; j++) {
-            const double distance = row[j] - x[j];
-            sums[j] += distance;
-            squares[j] += distance * distance;
+    enum { BLOCK = 32 }; /* rows whose sums stay in registers */
+    double *sums = scratch, *squares = scratch + padded(columns);
+    memset(scratch, 0, 2 * padded(columns) * sizeof(double));
+    for (ptrdiff_t begin = 0; begin < rows; begin += BLOCK)
+        for (ptrdiff_t j = 0; j < columns; j += LANES) {
+            const ptrdiff_t count = MIN(columns - j, LANES);
+            const vec origin = load_first(x + j, count);
+            vec sum = splat(0), square = splat(0);
+            for (ptrdiff_t i = begin; i < MIN(begin + BLOCK, rows); i++) {
+                const vec distance = load_first(x + i * columns + j, count) - origin;
+                sum += distance, square += distance * distance;
+            }
+            store(sums + j, load(sums + j) + sum);
+            store(squares + j, load(squares + j) + square);
         }
     const double share = rows / (before + rows);
     for (ptrdiff_t j = 0; j < columns; j++) {

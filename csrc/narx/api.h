@@ -23,6 +23,16 @@ typedef struct {
     ptrdiff_t outputs, rows;
 } tw_model;
 
+/* A model's terms, gathered by their fed-back factors. Group g is the product of those, times a
+ * gain: the sum over first[g] <= t < first[g + 1] of coef[t] times the term's other factors. */
+enum { TW_GAIN_ROWS = 64 };
+typedef struct {
+    tw_model groups;         /* its `coef` is not used */
+    const int64_t *first;    /* (groups + 1) */
+    const uint8_t *is_input; /* (terms, degree) */
+    double *gains;           /* (groups, TW_GAIN_ROWS) of scratch */
+} tw_grouping;
+
 /* The delayed outputs that the terms read. */
 typedef struct {
     ptrdiff_t count;
@@ -37,8 +47,8 @@ typedef struct {
                    ptrdiff_t pitch);
     void (*dots)(const tw_terms *, ptrdiff_t begin, ptrdiff_t end, const double *vector,
                  double *dots);
-    ptrdiff_t (*simulate)(const tw_model *, ptrdiff_t begin, ptrdiff_t end, const uint8_t *given,
-                          bool hold, uint8_t *skipped);
+    ptrdiff_t (*simulate)(const tw_model *, const tw_grouping *, ptrdiff_t begin, ptrdiff_t end,
+                          const uint8_t *given, bool hold, uint8_t *skipped);
     ptrdiff_t (*ahead)(const tw_model *, ptrdiff_t begin, ptrdiff_t end, const uint8_t *wanted,
                        ptrdiff_t steps);
     void (*differentiate)(const tw_model *, ptrdiff_t begin, ptrdiff_t end, const uint8_t *made,

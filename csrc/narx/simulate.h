@@ -15,35 +15,60 @@ INLINE double all_but_last_factor(double coef, const double *row, const int64_t 
 
 /* Terms and factors that wait for the newest output come last, so that the CPU works on the others
  * while the row before is still under way. Summing in pairs halves the chain of additions. */
-INLINE double sum_terms(const tw_model *model, ptrdiff_t output, const double *row,
-                        ptrdiff_t degree) {
+INLINE double sum_terms(const tw_model *model, const double *coef, ptrdiff_t pitch,
+                        ptrdiff_t output, const double *row, ptrdiff_t degree) {
     ptrdiff_t t = model->first[output];
     const ptrdiff_t end = model->first[output + 1], last = degree - 1;
     const int64_t *a = model->terms.offsets + t * degree;
     double sum = 0;
     if ((end - t) % 2) {
-        sum = all_but_last_factor(model->coef[t], row, a, degree) * row[a[last]];
+        sum = all_but_last_factor(coef[t * pitch], row, a, degree) * row[a[last]];
         t++, a += degree;
     }
     for (; t < end; t += 2, a += 2 * degree) {
         const int64_t *b = a + degree;
-        sum += all_but_last_factor(model->coef[t], row, a, degree) * row[a[last]] +
-               all_but_last_factor(model->coef[t + 1], row, b, degree) * row[b[last]];
+        sum += all_but_last_factor(coef[t * pitch], row, a, degree) * row[a[last]] +
+               all_but_last_factor(coef[(t + 1) * pitch], row, b, degree) * row[b[last]];
     }
     return sum;
 }
 
-INLINE double evaluate(const tw_model *model, ptrdiff_t output, const double *row) {
+/* Term t's coefficient is coef[t * pitch]. */
+INLINE double evaluate(const tw_model *model, const double *coef, ptrdiff_t pitch, ptrdiff_t output,
+                       const double *row) {
     switch (model->terms.degree) { /* a constant degree unrolls the products */
     case 1:
-        return sum_terms(model, output, row, 1);
+        return sum_terms(model, coef, pitch, output, row, 1);
     case 2:
-        return sum_terms(model, output, row, 2);
+        return sum_terms(model, coef, pitch, output, row, 2);
     case 3:
-        return sum_terms(model, output, row, 3);
+        return sum_terms(model, coef, pitch, output, row, 3);
     default:
-        return sum_terms(model, output, row, model->terms.degree);
+        return sum_terms(model, coef, pitch, output, row, model->terms.degree);
     }
+}
+
+/* The gains need no output, so they are found ahead of the run, for many rows at once. */
+static void find_gains(const tw_model *model, const tw_grouping *grouping, ptrdiff_t begin) {
+    enum { TILE = 4 };
+    const ptrdiff_t degree = model->terms.degree;
+    for (ptrdiff_t g = 0; g < grouping->groups.terms.count; g++)
+        for (ptrdiff_t i = 0; i < TW_GAIN_ROWS; i += TILE * LANES) {
+            const double *rows = model->terms.signals + begin + i;
+            vec sums[TILE] = {0}, products[TILE];
+            for (int64_t t = grouping->first[g]; t < grouping->first[g + 1]; t++) {
+                UNROLLED (v, TILE)
+                    products[v] = splat(model->coef[t]);
+                for (ptrdiff_t j = t * degree; j < (t + 1) * degree; j++)
+                    if (grouping->is_input[j])
+                        UNROLLED (v, TILE)
+                            products[v] *= load(rows + model->terms.offsets[j] + v * LANES);
+                UNROLLED (v, TILE)
+                    sums[v] += products[v];
+            }
+            UNROLLED (v, TILE)
+                store(grouping->gains + g * TW_GAIN_ROWS + i + v * LANES, sums[v]);
+        }
 }
 
 /* Tells a gap in the data from an overflow, once an output has come out not finite. */
@@ -58,14 +83,20 @@ NOINLINE bool reads_missing(const tw_model *model, ptrdiff_t output, const doubl
 /* Simulates the rows that are not `given` (rows). An output that reads a missing value is marked in
  * `skipped` (outputs, rows), and keeps what stood there or, with `hold`, repeats the row before.
  * Returns the row that overflowed, or `end`. */
-static ptrdiff_t simulate(const tw_model *model, ptrdiff_t begin, ptrdiff_t end,
-                          const uint8_t *given, bool hold, uint8_t *skipped) {
+static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, ptrdiff_t begin,
+                          ptrdiff_t end, const uint8_t *given, bool hold, uint8_t *skipped) {
     double *signals = model->terms.signals;
-    for (ptrdiff_t k = begin; k < end; k++) {
+    const tw_model groups = grouping->groups;
+    for (ptrdiff_t k = begin, i = 0; k < end; k++, i = (i + 1) % TW_GAIN_ROWS) {
+        const bool grouped = k - i + TW_GAIN_ROWS <= end;
+        if (i == 0 && grouped)
+            find_gains(model, grouping, k);
         if (given[k])
             continue;
-        for (ptrdiff_t output = 0, at = k; output < model->outputs; output++, at += model->rows) {
-            const double value = evaluate(model, output, signals + k);
+        for (ptrdiff_t output = 0, at = k; output < groups.outputs; output++, at += groups.rows) {
+            const double value =
+                grouped ? evaluate(&groups, grouping->gains + i, TW_GAIN_ROWS, output, signals + k)
+                        : evaluate(model, model->coef, 1, output, signals + k);
             if (UNLIKELY(!isfinite(value))) {
                 if (!reads_missing(model, output, signals + k))
                     return k;
@@ -90,7 +121,7 @@ static ptrdiff_t predict_ahead(const tw_model *model, ptrdiff_t begin, ptrdiff_t
             continue;
         for (ptrdiff_t k = target + 1 - steps; k <= target; k++)
             for (ptrdiff_t output = 0; output < model->outputs; output++) {
-                const double value = evaluate(model, output, signals + k);
+                const double value = evaluate(model, model->coef, 1, output, signals + k);
                 if (!isfinite(value) && !reads_missing(model, output, signals + k))
                     return target;
                 signals[output * model->rows + k] = isfinite(value) ? value : NAN;

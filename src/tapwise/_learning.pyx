@@ -1,6 +1,6 @@
 """Bindings of the kernel RLS tracker's variance, online PCA and gradient descent."""
 
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from tapwise._stream cimport Stream
@@ -135,10 +135,11 @@ def shuffle(int64_t[::1] order, uint64_t seed):
 def add_moments(const double[:, ::1] x, const double[::1] y, double before, double[:, ::1] moments):
     """`moments` holds the means and the scatters of [x, y]."""
     cdef Py_ssize_t rows = x.shape[0], n = x.shape[1]
-    cdef double *scratch = <double *>PyMem_Calloc(2 * n + 2, sizeof(double))
-    if scratch == NULL:
-        raise MemoryError
+    cdef tw_descent job
+    job.features = n
+    cdef void *memory = allocate(descent.scratch_bytes(&job))
+    cdef double *scratch = <double *>aligned(memory)
     with nogil:
         descent.add_moments(&x[0, 0], rows, n, before, &moments[0, 0], &moments[1, 0], scratch)
-        descent.add_moments(&y[0], rows, 1, before, &moments[0, n], &moments[1, n], scratch + 2 * n)
-    PyMem_Free(scratch)
+        descent.add_moments(&y[0], rows, 1, before, &moments[0, n], &moments[1, n], scratch)
+    PyMem_Free(memory)

@@ -40,14 +40,27 @@ class Equations:
         # What waits for the newest output goes last, among factors and among terms.
         urgency = np.where(fed_back, -delay, -self.delay - 1)
         factors = np.argsort(urgency, axis=1, kind="stable")
-        order = np.lexsort((urgency.max(axis=1), owners))
-        self._signal, self._delay, self._fed_back = (
-            np.take_along_axis(array, factors, axis=1)[order]
-            for array in (signal % (n_signals + 1), delay, fed_back)
+        signal, delay, fed_back = (
+            np.take_along_axis(array, factors, axis=1) for array in (signal, delay, fed_back)
         )
+        # Terms that differ in their inputs only lie side by side, and form a group.
+        keys = np.column_stack(
+            [np.where(fed_back, signal, n_signals), delay * fed_back, urgency.max(axis=1), owners]
+        )
+        order = np.lexsort(keys.T)
+        self._signal, self._delay = signal[order] % (n_signals + 1), delay[order]
+        self._fed_back = fed_back[order]
+        self._is_input = (signal[order] >= 0) & ~self._fed_back
         self.places = np.flatnonzero(support)[order]
         self.feeds_back = self._fed_back.any(axis=1)
         self._first = np.searchsorted(owners, np.arange(len(support) + 1)).astype(np.int64)
+
+        leaders = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
+        groups = keys[order[leaders], :-2].reshape(len(leaders), 2, table.shape[1])
+        groups = groups[..., -fed_back.sum(axis=1).max(initial=1) :]
+        self._group_signal, self._group_delay = groups[:, 0].copy(), groups[:, 1].copy()
+        self._group_first = np.searchsorted(leaders, self._first).astype(np.int64)
+        self._members = np.append(leaders, len(order)).astype(np.int64)
 
     def simulate(
         self, coef: Floats, signals: Floats, given: Flags, hold: bool = False, origin: int = 0
@@ -61,8 +74,14 @@ class Equations:
         rows = signals.shape[1]
         skipped = np.zeros((len(self.support), rows), dtype=bool)
         model = Simulator(signals, self._offsets(rows), self._first, coef)
+        offsets = self._group_signal * rows - self._group_delay
+        grouping = (
+            Simulator(signals, offsets, self._group_first, coef),
+            self._members,
+            self._is_input,
+        )
         for begin, end in stretches(self.delay, rows, self._signal.size):
-            stop = model.simulate(begin, end, given, hold, skipped)
+            stop = model.simulate(begin, end, given, hold, skipped, *grouping)
             if stop < end:
                 raise DivergenceError(
                     f"the simulation blew up at sample {stop - origin}: the model is unstable for "

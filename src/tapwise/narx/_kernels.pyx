@@ -1,5 +1,6 @@
 """Bindings of the NARX kernels. Callers keep `begin` at or past the terms' longest delay."""
 
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint8_t
 
 from tapwise._tables cimport find_table
@@ -17,6 +18,14 @@ cdef extern from "narx/api.h":
         const int64_t *first
         Py_ssize_t outputs, rows
 
+    enum: TW_GAIN_ROWS
+
+    ctypedef struct tw_grouping:
+        tw_model groups
+        const int64_t *first
+        const uint8_t *is_input
+        double *gains
+
     ctypedef struct tw_feedback:
         Py_ssize_t count
         const int64_t *offsets
@@ -26,8 +35,8 @@ cdef extern from "narx/api.h":
     ctypedef struct tw_narx:
         void values(const tw_terms *, Py_ssize_t, Py_ssize_t, double *, Py_ssize_t) nogil
         void dots(const tw_terms *, Py_ssize_t, Py_ssize_t, const double *, double *) nogil
-        Py_ssize_t simulate(const tw_model *, Py_ssize_t, Py_ssize_t, const uint8_t *, bint,
-                            uint8_t *) nogil
+        Py_ssize_t simulate(const tw_model *, const tw_grouping *, Py_ssize_t, Py_ssize_t,
+                            const uint8_t *, bint, uint8_t *) nogil
         Py_ssize_t ahead(const tw_model *, Py_ssize_t, Py_ssize_t, const uint8_t *,
                          Py_ssize_t) nogil
         void differentiate(const tw_model *, Py_ssize_t, Py_ssize_t, const uint8_t *,
@@ -68,9 +77,15 @@ cdef class Simulator:
                               first.shape[0] - 1, signals.shape[1])
 
     def simulate(self, Py_ssize_t begin, Py_ssize_t end, const uint8_t[::1] given, bint hold,
-                 uint8_t[:, ::1] skipped):
+                 uint8_t[:, ::1] skipped, Simulator groups, const int64_t[::1] first,
+                 const uint8_t[:, ::1] is_input):
+        cdef double *gains = <double *>PyMem_Malloc(first.shape[0] * TW_GAIN_ROWS * sizeof(double))
+        if gains == NULL:
+            raise MemoryError
+        cdef tw_grouping grouping = tw_grouping(groups.model, &first[0], &is_input[0, 0], gains)
         with nogil:
-            end = narx.simulate(&self.model, begin, end, &given[0], hold, &skipped[0, 0])
+            end = narx.simulate(&self.model, &grouping, begin, end, &given[0], hold, &skipped[0, 0])
+        PyMem_Free(gains)
         return end
 
     def ahead(self, Py_ssize_t begin, Py_ssize_t end, const uint8_t[::1] wanted, Py_ssize_t steps):
