@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import soundfile
+import speex
 from scipy import signal
 from support import decibels
+
+import tapwise as tw
 
 RATE = 16000
 VOICES = ("aew", "axb")
@@ -87,6 +90,14 @@ def scene(data, seed, ppm=0):
     )
     gain = rng.choice([0.01, 0.02, 0.04])
     return Scene(rng.choice([0.03, 0.05, 0.08]) * far, gain * echo, gain * near)
+
+
+def scores(data, seed, ppm=0):
+    """The dB that EchoCanceller and SpeexDSP remove in each stage of a scene."""
+    s = scene(data, seed, ppm)
+    ours = tw.EchoCanceller(dtype="float32").process(s.far, s.mic).error - s.near
+    theirs = speex.cancel(s.far, s.mic) - speex.notch(s.near)
+    return [list(s.removed(residual).values()) for residual in (ours, theirs)]
 
 
 def recording(data, name):

@@ -11,13 +11,14 @@
  *
  *   the output                 the volume has changed: scale W
  *   the output's slope         the clocks drift: slide the taps, in a phase-locked loop
- *   recent gradients times X   the path has changed: raise P everywhere
+ *   recent gradients times X   the path has changed: raise P everywhere, or in some bins
  *   the same, weighted by W    its strong parts have changed: raise P there
  *
  * P starts at zero, and the third test discovers the echo, so no signal level is assumed. The
  * output is used only while it has a record of making the microphone quieter. */
 #include "echo_clock.h"
 #include "echo_evidence.h"
+#include "echo_guards.h"
 
 static tw_needs needs(const tw_config *config) {
     arena state = {0}, scratch = {0};
@@ -39,6 +40,7 @@ static void start(const tw_config *config, void *state) {
                  path = pow(PATH_MEMORY, pace);
     *c.memory = (memories){pace,
                            pow(NEAR_MEMORY, pace),
+                           pow(BIN_MEMORY, pace),
                            pow(GRADIENT_MEMORY, pace),
                            pow(FAR_MEMORY, pace),
                            {pow(VOLUME_MEMORY, pace), 0, path, path}};
@@ -150,9 +152,11 @@ static void update_sections(const canceller *c, verdict v) {
                 const fft_vec x = bin_at(f, xs, k);
                 const fft_vec gradient = fft_conj_mul(x, bin_at(f, f->solution, k));
                 const vec before = vmin(load(uncertainty + k), ceiling);
-                const vec learned = before * (before * bin_power(x) * load(learning + k));
+                const vec learned = before * vmin(before * bin_power(x) * load(learning + k),
+                                                  splat((real)MOST_LEARNED));
                 const vec raised = flat + load(wander + k) * strong_shape(bin_at(f, ws, k), mean);
-                store(uncertainty + k, vmin(before - learned + raised, ceiling));
+                store(uncertainty + k,
+                      vmin(load(c->path + k) * (before - learned) + raised, ceiling));
                 put_bin(f, f->product, k, bin_scaled(gradient, (real)STEP * before));
                 put_bin(
                     f, recent, k,
@@ -169,19 +173,11 @@ static void start_over(const canceller *c) {
     clear_reals(c->gradient, f->sections * 2 * f->bins);
     clear_reals(c->near_power, f->bins);
     clear_reals(c->far_power, f->bins);
+    clear_reals(c->bin_evidence, f->bins);
     findings *found = c->found;
     memset(found->tests, 0, sizeof found->tests);
     found->drift = found->slide = found->trust = 0;
     found->trusted = false;
-}
-
-/* An error that is small beside the `echo` to expect does not count against the filter. */
-static void update_trust(const canceller *c, double mic, double error, double echo) {
-    findings *found = c->found;
-    const double slack = error > mic ? TRUST_FLOOR * echo : 0;
-    const double benefit = log((mic + slack + DBL_MIN) / (error + slack + DBL_MIN));
-    found->trust = clamp(found->trust + c->memory->pace * benefit, -DOUBT_LIMIT, TRUST_LIMIT);
-    found->trusted = found->trust > (found->trusted ? 0 : TRUST_NEEDED);
 }
 
 /* Half the energy of the last two blocks of every input. */
@@ -195,40 +191,21 @@ static double far_energy(const partitioned *f) {
     return sum_lanes(sum) / (2 * (double)f->bins);
 }
 
-/* Takes the microphone's DC offset out of the block's target and error, where it would pass for a
- * loud near end. Returns the energy of the output. */
-static double remove_offset(const canceller *c) {
-    const partitioned *f = &c->f;
-    const double rate = OFFSET_RATE * c->memory->pace;
-    vec output = splat(0);
-    UNROLLED (part, PLANES) {
-        real *error = plane(time_signal(f), part) + f->block, *target = plane(f->desired, part);
-        double *offset = &c->found->offset[part];
-        vec sum = splat(0);
-        for (ptrdiff_t i = 0; i < f->block; i += LANES) {
-            const ptrdiff_t count = MIN(f->block - i, LANES);
-            const vec level = load_first(f->wanted + i, count) * (real)*offset;
-            const vec e = load_first(error + i, count), d = load_first(target + i, count);
-            store_first(error + i, e - level, count);
-            store_first(target + i, d - level, count);
-            output += (d - e) * (d - e);
-            sum += e - level;
-        }
-        /* Bounded by the usual error, so that one wild sample leaves no lasting mark. */
-        const double usual = sqrt(c->found->last_error / (double)f->block);
-        const double mean = sum_lanes(sum) / (double)f->block;
-        if (isfinite(mean))
-            *offset += rate * clamp(mean, -usual, usual);
+static double output_energy(const partitioned *f) {
+    vec sum = splat(0);
+    for (ptrdiff_t i = 0; i < f->block; i += LANES) {
+        const ptrdiff_t count = MIN(f->block - i, LANES);
+        sum += cv_abs2(cv_sub(cv_load_first(f->desired, i, count),
+                              cv_load_first(time_signal(f), f->block + i, count)));
     }
-    return sum_lanes(output);
+    return sum_lanes(sum);
 }
 
 static void adapt(const canceller *c) {
     const partitioned *f = &c->f;
     findings *found = c->found;
-    if (energy_of(f->desired, f->block) == 0)
-        found->offset[0] = found->offset[1] = 0;
-    const double output = remove_offset(c);
+    remove_offset(c);
+    const double output = output_energy(f);
     const double far = far_energy(f), mic = energy_of(f->desired, f->block);
     const double error = energy_of(advanced(time_signal(f), f->block), f->block);
     const double strength = measure_strength(c);
@@ -250,45 +227,31 @@ static void adapt(const canceller *c) {
             return;
         }
     }
-    /* A muted microphone says nothing about the room. */
+    /* A muted microphone says nothing about the room, but the clocks drift on. */
     const double faintest = REAL_MIN / (POWER_FLOOR * POWER_FLOOR);
-    if (mic < faintest || error < faintest || found->far_peak < faintest)
+    if (mic < faintest)
+        found->trust = MAX(found->trust, 0);
+    if (mic < faintest || error < faintest || found->far_peak < faintest) {
+        if (follow_clock(c, 0))
+            transform_taps(f);
         return;
+    }
 
     expect_power(c);
     whiten_error(f, c->power, SOLVER_ROUNDS);
     run_tests(c);
-    update_sections(c, judge(c, strength, output));
-    follow_clock(c);
+    const bool alone = error < SINGLE_TALK * mic;
+    found->far_usual = MAX(far, found->far_usual * (alone ? c->memory->far : 1));
+    const double playing = recent_far / (recent_far + FAINT_FAR * found->far_usual + DBL_MIN);
+    const double audible = playing * audibility(c, output);
+    const double broad = broadness(c); /* before the update reuses `reach` */
+    const verdict v = judge(c, strength, audible, playing);
+    judge_bins(c, v.kept, alone);
+    update_sections(c, v);
+    follow_clock(c, audible * broad);
     transform_taps(f);
     if (!reals_finite(f->filter, f->sections * 2 * f->bins))
         start_over(c);
-}
-
-static real largest_power(planar a, ptrdiff_t count) {
-    vec largest = splat(0);
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        largest = vmax(largest, cv_abs2(cv_load_first(a, i, MIN(count - i, LANES))));
-    return max_lane(largest);
-}
-
-/* An echo far louder than all that the microphone ever heard is wrong, and cannot wait for the end
- * of the block. Returns how many outputs come before the first such. */
-static ptrdiff_t plausible_outputs(findings *found, planar y, planar d, ptrdiff_t count) {
-    if (!found->in_use || found->mic_peak == 0 || largest_power(y, count) <= 4 * found->loudest) {
-        found->loudest = MAX(found->loudest, MIN(largest_power(d, count), REAL_MAX));
-        return count;
-    }
-    ptrdiff_t plausible = count;
-    for (ptrdiff_t i = 0; i < count; i++) {
-        found->loudest = MAX(found->loudest, MIN(abs2(at(d, i)), REAL_MAX));
-        if (i < plausible && abs2(at(y, i)) > 4 * found->loudest) {
-            plausible = i;
-            found->trust = 0;
-            found->trusted = false;
-        }
-    }
-    return plausible;
 }
 
 static void run(const tw_config *config, void *state, const stretch *s, bool learning) {
@@ -350,15 +313,18 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_reals(archive, "uncertainty", c.uncertainty, c.f.sections * bins);
     exchange_reals(archive, "recent_gradient", c.gradient, c.f.sections * 2 * bins);
     exchange_reals(archive, "near_power", c.near_power, bins);
+    exchange_reals(archive, "bin_evidence", c.bin_evidence, bins);
     exchange_reals(archive, "far_power", c.far_power, bins);
     exchange_doubles(archive, "evidence", (double *)found->tests, 3 * TESTS);
     exchange_doubles(archive, "drift", &found->drift, 1);
     exchange_doubles(archive, "slide", &found->slide, 1);
     exchange_doubles(archive, "far_peak", &found->far_peak, 1);
     exchange_doubles(archive, "mic_peak", &found->mic_peak, 1);
+    exchange_doubles(archive, "far_usual", &found->far_usual, 1);
     exchange_doubles(archive, "far_mark", &found->far_mark, 1);
     exchange_doubles(archive, "loudest", &found->loudest, 1);
     exchange_doubles(archive, "offset", found->offset, PLANES);
+    exchange_doubles(archive, "offset_age", &found->offset_age, 1);
     exchange_doubles(archive, "last_error", &found->last_error, 1);
     exchange_doubles(archive, "output_peak", &found->output_peak, 1);
     exchange_doubles(archive, "trust", &found->trust, 1);

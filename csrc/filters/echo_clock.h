@@ -29,19 +29,38 @@ static void slide_taps(const canceller *c, double delay) {
         }
 }
 
-static void follow_clock(const canceller *c) {
+/* From 0 to 1. On a tone, sliding the taps cannot be told from adapting them, and the two would
+ * wander off against each other. */
+static double broadness(const canceller *c) {
+    const partitioned *f = &c->f;
+    vec sum = splat(0), squares = sum;
+    EACH_BIN(k, f) {
+        const vec heard = load(c->reach + k) / load(c->power + k);
+        sum += heard;
+        squares += heard * heard;
+    }
+    const double bins = sum_lanes(sum) / (sum_lanes(squares) + DBL_MIN) * sum_lanes(sum);
+    return isfinite(bins) ? 1 / (1 + pow(TONE_BINS / bins, 4)) : 0;
+}
+
+/* Returns whether the taps have moved. */
+static bool follow_clock(const canceller *c, double audible) {
     findings *found = c->found;
     const double pace = c->memory->pace;
     const evidence e = found->tests[SLOPE];
-    const double lag = e.score / (e.information + SLOPE_PRIOR * pace);
+    const double lag = audible * e.score / (e.information + SLOPE_PRIOR * pace);
     found->drift += pace * (DRIFT_GAIN * lag / MAX(USUAL_BLOCK, (double)c->f.block / pace) -
                             DRIFT_LEAK * found->drift);
     found->drift = clamp(found->drift, -MAX_DRIFT, MAX_DRIFT);
-    found->slide += found->drift * (double)c->f.block + MIN(PHASE_GAIN * pace, 1) * lag;
-    if (fabs(found->slide) > MIN_SLIDE) {
-        slide_taps(c, clamp(found->slide, -0.9, 0.9));
-        found->slide = 0;
-    }
+    /* Most devices have one clock. There the estimate is noise, and must not add up in a pause. */
+    const double square = found->drift * found->drift;
+    const double drift = found->drift * square / (square + LEAST_DRIFT * LEAST_DRIFT + DBL_MIN);
+    found->slide += drift * (double)c->f.block + MIN(PHASE_GAIN * pace, 1) * lag;
+    if (fabs(found->slide) <= MIN_SLIDE)
+        return false;
+    slide_taps(c, clamp(found->slide, -0.9, 0.9));
+    found->slide = 0;
+    return true;
 }
 
 #endif

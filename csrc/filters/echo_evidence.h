@@ -45,15 +45,40 @@ static void run_tests(const canceller *c) {
         gather_evidence(c, test, signals[test]);
 }
 
+/* The path test again, bin by bin and over a longer time: the sum over all bins misses a narrow
+ * band whose P has fallen too far. A voice's harmonics would fool it, so it waits for the far end
+ * to be `alone`. Turns `path` into the factor on each bin's P. */
+static void judge_bins(const canceller *c, real kept, bool alone) {
+    const partitioned *f = &c->f;
+    const real memory = (real)c->memory->bin, gain = (real)(BIN_GAIN * c->memory->pace);
+    EACH_BIN(k, f) {
+        vec factor = splat(kept);
+        if (alone) {
+            const fft_vec z = bin_at(f, c->path, k);
+            const vec deviation = vsqrt(bin_power(z) / load(c->power + k));
+            const vec score = bin_dot(bin_at(f, f->solution, k), z) / deviation;
+            const vec mean = memory * load(c->bin_evidence + k) +
+                             (1 - memory) * keep((mask)(vabs(score) < 100), score);
+            store(c->bin_evidence + k, mean);
+            factor += gain * vmax(mean - (real)BIN_THRESHOLD, splat(0));
+        }
+        store(c->path + k, factor);
+    }
+}
+
 /* By how many standard deviations the score passes the threshold. */
 static double surprise(evidence e, double threshold) {
     return e.variance > 0 ? MAX(e.score / sqrt(e.variance) - threshold, 0) : 0;
 }
 
-/* In a pause the output is mostly the weights' own noise, which says nothing about the volume. */
-static double volume_change(const canceller *c, double output) {
+/* From 0 to 1. In a pause the output is mostly the weights' own noise, which says nothing about the
+ * volume or the clocks. */
+static double audibility(const canceller *c, double output) {
     const double peak = c->found->output_peak = MAX(output, c->memory->far * c->found->output_peak);
-    const double audible = output / (output + FAINT_OUTPUT * peak + DBL_MIN);
+    return output / (output + FAINT_OUTPUT * peak + DBL_MIN);
+}
+
+static double volume_change(const canceller *c, double audible) {
     const evidence e = c->found->tests[VOLUME];
     const double beyond_chance = MAX(fabs(e.score) - VOLUME_THRESHOLD * sqrt(e.variance), 0);
     const double change = copysign(beyond_chance, e.score) / (e.information + VOLUME_PRIOR);
@@ -91,26 +116,35 @@ static double rise(shortfall fit, double gain, double surprise, bool gradual) {
 /* What the tests call for in this block. */
 typedef struct {
     real volume;                   /* the factor on W */
+    real kept;                     /* the factor on P */
     real everywhere, where_strong; /* added to P: times the prior's shape, and times |W|^2 */
     real ceiling;                  /* on P */
 } verdict;
 
-static verdict judge(const canceller *c, double strength, double output) {
+static verdict judge(const canceller *c, double strength, double audible, double playing) {
     findings *found = c->found;
     const double pace = c->memory->pace;
     const shortfall fit = measure_shortfall(c);
-    const double path = surprise(found->tests[PATH], PATH_THRESHOLD);
-    const double strong_path = surprise(found->tests[STRONG_PATH], STRONG_THRESHOLD);
+    /* Under a far end that only hisses, nothing would undo a false alarm, and they would add up. */
+    const double caution = FAINT_THRESHOLD * (1 - playing);
+    const double path = surprise(found->tests[PATH], PATH_THRESHOLD + caution);
+    const double strong_path = surprise(found->tests[STRONG_PATH], STRONG_THRESHOLD + caution);
+    /* Errors that run against the recent gradients show that the search began too boldly. */
+    const evidence e = found->tests[PATH];
+    const double calm = surprise((evidence){-e.score, e.variance}, CALM_THRESHOLD);
     const double hope = 1 + MIN(found->trust, 0) / DOUBT_LIMIT; /* there may be no echo at all */
     const double everywhere = MAX(rise(fit, PATH_GAIN, path, found->trusted),
-                                  found->trusted ? 0 : COLD_GAIN * hope * fit.missing);
+                                  found->trusted ? 0 : COLD_GAIN * playing * hope * fit.missing);
     const double strong = rise(fit, STRONG_GAIN, strong_path, true) * (double)c->f.sections;
     /* A false alarm while the far end is faint must not suggest a huge gain. Only firm evidence
      * can show that it has become quieter for good. */
     if (path > 1)
         found->far_peak *= c->memory->tests[VOLUME];
+    if (path > 0)
+        found->far_usual *= c->memory->tests[VOLUME];
     return (verdict){
-        .volume = (real)(1 + volume_change(c, output)),
+        .volume = (real)(1 + volume_change(c, audible)),
+        .kept = (real)(calm > 0 && !found->trusted ? exp(-CALM_GAIN * pace * MIN(calm, 1)) : 1),
         .everywhere = (real)(pace * everywhere),
         .where_strong = (real)(pace * (WANDER + (strength > 0 ? MIN(strong / strength, 1e6) : 0))),
         .ceiling = (real)MAX(found->mic_peak / found->far_peak, 4 * strength),

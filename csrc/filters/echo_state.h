@@ -8,25 +8,29 @@ enum { VOLUME, SLOPE, PATH, STRONG_PATH, TESTS };
 enum { SOLVER_ROUNDS = 4, SLIDE_REACH = 8 };
 
 /* Memories and rates are per block of this length, and are converted for others. The values were
- * fitted on simulated calls, at block lengths from 96 to 480; tests/scenes.py makes others. */
+ * fitted on simulated calls, at block lengths from 160 to 2048; tests/scenes.py makes others. */
 static const double USUAL_BLOCK = 256, PACE_CAP = 3;
 /* The Kalman filter. */
-static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.15, ECHO_WEIGHT = 0.8, POWER_FLOOR = 1e-5;
-static const double OFFSET_RATE = 0.03;
-static const double STEP = 1.05, LEARNING = 0.43, WANDER = 7e-7;
+static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.14, ECHO_WEIGHT = 0.72, POWER_FLOOR = 1e-5;
+static const double STEP = 1.25, LEARNING = 0.57, MOST_LEARNED = 0.3, WANDER = 7e-7;
+static const double ROOM_DECAY = 2, OFFSET_RATE = 0.03;
 /* The tests. Thresholds are in standard deviations. */
-static const double GRADIENT_MEMORY = 0.88, FAR_MEMORY = 0.98;
+static const double GRADIENT_MEMORY = 0.84, FAR_MEMORY = 0.98;
 static const double VOLUME_MEMORY = 0.45, VOLUME_THRESHOLD = 2.4, VOLUME_GAIN = 0.9;
 static const double VOLUME_PRIOR = 130, PATH_MEMORY = 0.83;
-static const double PATH_THRESHOLD = 3.8, PATH_GAIN = 0.2, COLD_GAIN = 0.04, ROOM_DECAY = 1;
-static const double STRONG_THRESHOLD = 3.2, STRONG_GAIN = 0.8, STRONG_SPREAD = 0.26;
+static const double PATH_THRESHOLD = 3.5, PATH_GAIN = 0.15, COLD_GAIN = 0.04;
+static const double STRONG_THRESHOLD = 2.9, STRONG_GAIN = 0.45, STRONG_SPREAD = 0.26;
+static const double CALM_THRESHOLD = 2.5, CALM_GAIN = 0.15;
+static const double BIN_MEMORY = 0.97, BIN_THRESHOLD = 0.2, BIN_GAIN = 0.25, SINGLE_TALK = 0.25;
 static const double EXPLAINED = 0.07, GROWTH = 0.4, GROWTH_CURVE = 0.35;
+static const double FAINT_OUTPUT = 0.01, FAINT_FAR = 1e-3, FAINT_THRESHOLD = 3;
 /* The phase-locked loop. */
-static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.01, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
-static const double MAX_DRIFT = 1e-3, MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 1;
+static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.012, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
+static const double LEAST_DRIFT = 2e-6, MAX_DRIFT = 1e-3, TONE_BINS = 20;
+static const double MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 1;
 /* Whether the output is used. */
-static const double TRUST_NEEDED = 2, TRUST_LIMIT = 8, TRUST_FLOOR = 0.01, TRUST_MARGIN = 0.3;
-static const double DOUBT_LIMIT = 8, FAINT_OUTPUT = 0.01;
+static const double TRUST_NEEDED = 2, TRUST_LIMIT = 8, DOUBT_LIMIT = 8;
+static const double TRUST_FLOOR = 0.01, TRUST_MARGIN = 0.3;
 
 /* Fading sums over bins and blocks, of the whitened error against one signal. */
 typedef struct {
@@ -37,9 +41,11 @@ typedef struct {
     evidence tests[TESTS];
     double drift, slide;       /* samples per sample; samples that the taps have yet to move */
     double far_peak, mic_peak; /* block energies */
+    double far_usual;          /* a peak that fades only while the far end is heard */
     double far_mark;           /* the far end's energy when it last jumped */
     double loudest;            /* the microphone's largest squared sample */
     double offset[2];          /* the microphone's DC level, per plane */
+    double offset_age;         /* the blocks behind it */
     double last_error;         /* the energy of the block before */
     double output_peak;        /* a fading one */
     double trust;              /* a bounded sum of log(microphone energy / error energy) */
@@ -48,7 +54,7 @@ typedef struct {
 
 /* The memories above for this block length, which is `pace` usual blocks. */
 typedef struct {
-    double pace, near, gradient, far, tests[TESTS];
+    double pace, near, bin, gradient, far, tests[TESTS];
 } memories;
 
 typedef struct {
@@ -56,8 +62,8 @@ typedef struct {
     findings *found;
     memories *memory;
     real *frequency, *decay; /* radians per sample, per bin; the prior's shape, per partition */
-    real *uncertainty, *gradient; /* per section and bin */
-    real *near_power, *far_power; /* per bin */
+    real *uncertainty, *gradient;                /* per section and bin */
+    real *near_power, *far_power, *bin_evidence; /* per bin */
     /* Scratch. */
     real *strength; /* mean |W|^2 per section */
     real *residual, *reach, *error_power, *power, *path, *strong_path, *row;
@@ -75,6 +81,7 @@ static canceller lay_out(const tw_config *config, arena *state, arena *scratch) 
     c.gradient = take_reals(state, c.f.sections * 2 * bins);
     c.near_power = take_reals(state, bins);
     c.far_power = take_reals(state, bins);
+    c.bin_evidence = take_reals(state, bins);
     c.strength = take_reals(scratch, c.f.sections);
     c.residual = take_reals(scratch, bins);
     c.reach = take_reals(scratch, bins);

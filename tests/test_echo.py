@@ -1,0 +1,221 @@
+"""EchoCanceller, beside SpeexDSP and through what calls bring."""
+
+import os
+
+import numpy as np
+import pytest
+import scenes
+import speex
+from scenes import RATE, drifted, heard, room, speech
+from scipy.signal import lfilter, resample_poly
+from support import COMPLEX, REAL, decibels, noise
+
+import tapwise as tw
+
+HELD_OUT = range(1000, 1012)  # no constant was fitted on these scenes
+SECONDS = 16
+TIME = np.arange(SECONDS * RATE) / RATE
+
+
+def cancel(far, mic, dtype="float32", **sizes):
+    return tw.EchoCanceller(dtype=dtype, **sizes).process(far, mic).error
+
+
+def removed(far, echo, near, start, end=None, rate=RATE, **sizes):
+    """The dB of echo removed between two times."""
+    span = slice(int(start * rate), end and int(end * rate))
+    return decibels(echo[span], (cancel(far, echo + near, **sizes) - near)[span])
+
+
+def loudest_gain(clean, mic, window=2000):
+    """The most dB by which the output passes the microphone."""
+    return max(map(decibels, clean.reshape(-1, window), mic.reshape(-1, window)))
+
+
+@pytest.fixture(scope="module")
+def call(data):
+    """Far speech, its echo in two places, near speech, and noise 40 dB down."""
+    rng = np.random.default_rng(1000)
+    far, near = (speech(data, voice, len(TIME), rng) for voice in scenes.VOICES)
+    echoes = [heard(far, response) for response in (room(data, 200), room(data, 220, 200))]
+    return far, *(echo / echo.std() for echo in echoes), near, 0.01 * noise(rng, len(TIME))
+
+
+def test_removes_more_than_speex_in_the_measured_room(data):
+    ours, theirs = np.array([scenes.scores(data, seed) for seed in HELD_OUT]).swapaxes(0, 1)
+    leads = dict(zip(scenes.STAGES, (ours - theirs).T, strict=True))
+    for stage, aim in {"start": 6, "settled": 6, "double talk": 3, "moved": 6}.items():
+        assert leads[stage].mean() > aim, stage
+        assert leads[stage].min() > 1, stage
+
+
+def test_real_recording_with_a_drifting_clock(data):
+    far, mic = scenes.recording(data, "far_only")
+    half = slice(len(mic) // 2, None)
+    assert decibels(mic[half], cancel(far, mic)[half]) > 22
+
+
+def test_real_double_talk_is_no_worse_than_speex(data):
+    far, mic = scenes.recording(data, "double_talk")
+    ours, theirs, notched = cancel(far, mic), speex.cancel(far, mic), speex.notch(mic)
+    for span in slice(4 * RATE), slice(4 * RATE, None):  # the near end starts at 4 s
+        assert decibels(mic[span], ours[span]) >= decibels(notched[span], theirs[span])
+
+
+def test_a_real_voice_without_echo_is_unchanged(data):
+    far, mic = scenes.recording(data, "near_only")
+    np.testing.assert_array_equal(cancel(far, mic, "float64"), mic)
+
+
+def test_a_silent_far_end_leaves_the_microphone_alone():
+    mic = np.sin(2 * np.pi * 300 * np.arange(48_001) / 48_000)
+    np.testing.assert_array_equal(cancel(0 * mic, mic, "float64"), mic)
+
+
+@pytest.mark.parametrize("dtype", REAL + COMPLEX)
+@pytest.mark.parametrize(("lag", "taps"), [(0, 4096), (9600, 12288)])
+def test_a_plain_copy_is_cancelled(lag, taps, dtype):
+    far = noise(np.random.default_rng(0), 12 * RATE, dtype)
+    mic = 0.5 * np.r_[np.zeros(lag), far][: len(far)]
+    assert tw.estimate_delay(far, mic) == lag
+    assert decibels(mic[-RATE:], cancel(far, mic, dtype, taps=taps)[-RATE:]) > 40
+
+
+@pytest.mark.parametrize("talk", [0.1, 1, 3])
+def test_a_faint_opening_causes_no_burst(data, call, talk):
+    far, _, _, near, hiss = call
+    far = far * np.where(TIME < 2, 1e-4, 1)
+    echo, near = heard(far, room(data, 200)), talk * near + hiss
+    assert loudest_gain(cancel(far, echo + near), echo + near) < 3
+    assert removed(far, echo, near, 12) > 20
+
+
+def test_without_an_echo_the_voice_is_unchanged(call):
+    far, _, _, near, hiss = call
+    np.testing.assert_array_equal(cancel(far, near + hiss, "float64"), near + hiss)
+
+
+@pytest.mark.parametrize("talk", [1, 30])
+def test_holds_through_double_talk(call, talk):
+    far, echo, _, near, hiss = call
+    assert removed(far, echo, talk * near * (TIME > 8) + hiss, 8) > 30
+
+
+CHANGES = {
+    "moved": lambda echo, moved: moved,
+    "louder": lambda echo, moved: 4 * echo,
+    "softer": lambda echo, moved: 0.5 * echo,
+    "a buffer dropped": lambda echo, moved: np.r_[np.zeros(80), echo[:-80]],
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_follows_a_change(call, change):
+    far, echo, moved, _, hiss = call
+    assert removed(far, np.where(TIME > 8, change(echo, moved), echo), hiss, 11, 14) > 25
+
+
+@pytest.mark.parametrize("ppm", [-300, 20, 100])
+def test_follows_a_drifting_clock(data, call, ppm):
+    far, _, _, near, hiss = call
+    echo = heard(drifted(far, ppm), room(data, 400))
+    assert removed(far, echo, hiss + near * (TIME > 12), 6, 15) > 20
+
+
+def test_a_muted_microphone_costs_nothing(call):
+    far, echo, _, _, hiss = call
+    live = (TIME < 8) | (TIME > 12)
+    assert not cancel(far, live * (echo + hiss))[int(8.1 * RATE) : 12 * RATE].any()
+    assert removed(far, live * echo, live * hiss, 12.2, 13) > 35
+
+
+def test_an_offset_or_a_click_in_the_microphone_costs_nothing(call):
+    far, echo, _, _, hiss = call
+    click = 1e6 * (TIME == 8)
+    assert removed(far, echo, hiss + 3 + click, 9) > removed(far, echo, hiss, 9) - 3
+
+
+@pytest.mark.parametrize(("played", "gain"), [(1e-9, 1e-9), (3e4, 1), (1e-4, 3e4)])
+def test_levels_do_not_matter(call, played, gain):
+    far, echo, _, _, hiss = call
+    usual = removed(far, echo, hiss, 1)
+    assert removed(played * far, gain * echo, gain * hiss, 1) == pytest.approx(usual, abs=0.1)
+
+
+@pytest.mark.parametrize("block", [32, 100, 160, 480, 1024])
+def test_other_blocks(call, block):
+    far, echo, _, _, hiss = call
+    assert removed(far, echo, hiss, 8, block=block) > 38
+
+
+@pytest.mark.parametrize("taps", [64, 256, 700])
+@pytest.mark.parametrize("voice", [0, 3])
+def test_short_paths(data, call, taps, voice):
+    echo = heard(call[voice], room(data, 20, taps=taps))
+    assert removed(call[voice], echo / echo.std(), call[-1], 8, taps=taps) > 38
+
+
+@pytest.mark.parametrize("block", [256, 480])
+def test_at_48_khz(call, block):
+    far, echo, near = (resample_poly(a, 3, 1) for a in (*call[:2], call[3] * (TIME > 10)))
+    near += 0.01 * noise(np.random.default_rng(0), len(near))
+    assert removed(far, echo, near, 8, rate=3 * RATE, taps=12288, block=block) > 30
+
+
+@pytest.mark.parametrize("content", ["two voices", "one voice in stereo", "the same twice"])
+def test_two_loudspeakers(data, call, content):
+    first, _, _, other, hiss = call
+    second = {"two voices": other, "the same twice": first}.get(content)
+    if second is None:
+        second = heard(first, room(data, 5, 90, 300, 1000))
+    echo = heard(first, room(data, 200)) + heard(second, room(data, 220, 200))
+    assert removed(np.c_[first, second], echo, hiss, 10, inputs=2) > 33
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_recovers_from_samples_at_the_ends_of_the_range(dtype):
+    rng = np.random.default_rng(0)
+    far = noise(rng, 8 * RATE)
+    mic = lfilter([0, 0.5, 0.2], 1, far)
+    for wild in np.finfo(dtype).max, 1e15, np.finfo(dtype).tiny:
+        for place in (0, 0), (0, RATE), (1, 0), (1, RATE):
+            signals = np.array([far, mic])
+            signals[place] = wild
+            clean = cancel(*signals, dtype, taps=512)
+            assert np.isfinite(clean).all()
+            assert decibels(mic[-RATE:], clean[-RATE:]) > 30, (wild, place)
+
+
+def test_soak(data, call):
+    """Speech, silence and tones in float32. TAPWISE_SOAK=1e9 runs it for 17 hours of audio."""
+    rng = np.random.default_rng(0)
+    far, _, _, near, hiss = call
+    response, rest = room(data, 200), TIME < SECONDS - 0.5
+
+    def passage(played, talk=0, ends=rest):
+        played = played * ends
+        echo = heard(played, response)
+        return played.astype("f"), echo, (echo + talk + hiss).astype("f")
+
+    def tone(*pitches):
+        return passage(sum(np.sin(2 * np.pi * hertz * TIME) for hertz in pitches), ends=1)
+
+    probe = passage(far)
+    passages = [probe, passage(near), passage(far, near), passage(0 * far), tone(440)]
+    passages += [tone(697, 1209), passage(0.01 * hiss[::-1], near), (0 * probe[0],) * 3]
+    f = tw.EchoCanceller(dtype="float32")
+
+    def accuracy():
+        f.process(probe[0], probe[2])
+        return decibels(probe[1], probe[1] - f.process(probe[0], probe[2]).output)
+
+    began, left = accuracy(), float(os.environ.get("TAPWISE_SOAK", "2e7"))
+    while left > 0:
+        for index in rng.permutation(len(passages)):
+            played, _, mic = passages[index]
+            for _ in range(rng.choice([1, 3, 30])):
+                assert abs(f.process(played, mic).error).max() < 30
+                left -= len(mic)
+    ended = accuracy()
+    print(f"{began:.1f} dB at first, {ended:.1f} dB at the end")
+    assert ended > began - 1 > 35
