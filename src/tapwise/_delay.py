@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 1024
 FADE = 64  # samples
-CERTAINTY = 1.6  # a peak counts at this multiple of the largest that chance would give
+# A peak counts at this multiple of the largest that noise would give; unrelated voices reach 2.
+CERTAINTY = 2.4
 
 
 def estimate_delay(x: ArrayLike, d: ArrayLike, max_delay: int | None = None) -> int:

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import scenes
+import speex
+from scipy.signal import resample_poly
+from signals import signals
+
+import tapwise as tw
+
+
+def in_chunks(f, x, d, size):
+    chunks = [(x[i : i + size], d[i : i + size]) for i in range(0, len(d), size)]
+
+    def run():
+        f.reset()
+        for pair in chunks:
+            f.process(*pair)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("taps", "block", "chunk", "ppm", "target"),
+    [
+        (4096, 256, None, 0, 3),
+        (4096, 256, 256, 0, 3),
+        (4096, 256, None, 100, 3),
+        (4096, 256, 160, 0, None),
+        (3200, 160, 160, 0, None),
+        (1000, 100, 100, 0, None),
+        (12000, 480, 480, 0, None),
+    ],
+)
+def test_canceller(race, data, taps, block, chunk, ppm, target):
+    scene, factor = scenes.scene(data, 1000, ppm), 3 if block == 480 else 1
+    x, d = (resample_poly(a, factor, 1)[:192_000].astype("f") for a in (scene.far, scene.mic))
+    ours = in_chunks(tw.EchoCanceller(taps, block=block, dtype="float32"), x, d, chunk or len(d))
+    rival = speex.runner(x, d, taps, block, factor * scenes.RATE)
+    feeding = f"calls of {chunk}" if chunk else "whole arrays"
+    case = f"float32, {taps} taps, block {block}, {feeding}" + ", drifting clock" * bool(ppm)
+    race("EchoCanceller", case, ours, {"SpeexDSP": rival}, len(d), target)
+
+
+@pytest.mark.parametrize("chunk", [None, 256])
+@pytest.mark.parametrize("taps", [256, 1024, 4096, 16384])
+def test_frequency_domain_lms(race, taps, chunk):
+    adafilt = pytest.importorskip("adafilt")
+    x, d = signals(256 * 150)
+
+    def rival(build):
+        def run():
+            f = build()
+            for played, heard in zip(x.reshape(-1, 256), d.reshape(-1, 256), strict=True):
+                f.adapt(played, heard - np.ravel(f.filt(played)))
+
+        return run
+
+    rivals = {"adafilt": rival(lambda: adafilt.FastBlockLMSFilter(taps, 256))}
+    ours = in_chunks(tw.FrequencyDomainLMS(taps, block=256), x, d, chunk or len(d))
+    case = f"float64, {taps} taps, block 256, " + ("block by block" if chunk else "whole arrays")
+    race("FrequencyDomainLMS", case, ours, rivals, len(d), 5)
