@@ -6,7 +6,7 @@
 enum { STEP, LEAKAGE, NORMALIZE, BLOCK };
 
 typedef struct {
-    planar change; /* the sum so far */
+    planar change; /* the sum so far, if any of the block is filled */
     ptrdiff_t *filled;
 } own_state;
 
@@ -24,7 +24,7 @@ INLINE own_state take_own(const tw_config *config, arena *memory) {
 typedef struct {
     planar gains, first;
     ptrdiff_t count, pitch;
-    bool ends_block;
+    bool starts_block, ends_block;
     real decay;
 } piece;
 
@@ -34,7 +34,8 @@ INLINE void add_tile(const direct_filter *f, const piece *p, ptrdiff_t i, const 
     enum { CHAINS = 2 / PLANES };
     cvec sum[CHAINS][TILE] = {0};
     UNROLLED (v, tile)
-        sum[0][v] = cv_load(f->own.change, i + v * LANES);
+        if (!p->starts_block)
+            sum[0][v] = cv_load(f->own.change, i + v * LANES);
     for (ptrdiff_t t = 0; t < p->count; t += CHAINS)
         UNROLLED (k, CHAINS) {
             if (k && t + k == p->count)
@@ -51,7 +52,8 @@ INLINE void add_tile(const direct_filter *f, const piece *p, ptrdiff_t i, const 
         const cvec total = CHAINS > 1 ? cv_add(sum[0][v], sum[CHAINS - 1][v]) : sum[0][v];
         if (p->ends_block)
             cv_store(f->w, j, cv_add(cv_scaled(cv_load(f->w, j), splat(p->decay)), total));
-        cv_store(f->own.change, j, p->ends_block ? CV_ZERO : total);
+        else
+            cv_store(f->own.change, j, total);
     }
 }
 
@@ -76,8 +78,9 @@ INLINE ptrdiff_t learn_run(direct_filter *f, const stretch *s, ptrdiff_t t, ptrd
         p.count = MIN(MIN(end - t, PIECE), block - *f->own.filled);
         p.first = regressor(f->config, s, t);
         const stretch part = part_of(s, t, p.count);
-        if (p.count == 1)
-            put(part.y, 0, dot(f->w, p.first, f->n));
+        if (p.count < 4)
+            for (ptrdiff_t j = 0; j < p.count; j++)
+                put(part.y, j, dot(f->w, advanced(p.first, j * p.pitch), f->n));
         else
             apply_weights(f->config, f->w, &part);
         for (ptrdiff_t j = 0; j < p.count; j++) {
@@ -87,6 +90,7 @@ INLINE ptrdiff_t learn_run(direct_filter *f, const stretch *s, ptrdiff_t t, ptrd
             put(p.gains, j, scaled(sub(at(part.d, j), at(part.y, j)), size));
             record_weights(f, &part, j);
         }
+        p.starts_block = !*f->own.filled;
         p.ends_block = *f->own.filled + p.count == block;
         *f->own.filled = p.ends_block ? 0 : *f->own.filled + p.count;
         add_updates(f, &p);

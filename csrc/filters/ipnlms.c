@@ -4,7 +4,7 @@
 #include "../core/scalar.h"
 
 enum { STEP, EPS, ALPHA };
-enum { ENERGY, NORM, WEIGHTED_ENERGY, SUMS };
+enum { ENERGY, NORM, WEIGHTED_ENERGY, OUTPUT, SUMS = OUTPUT + PLANES };
 #define OWN_EPS EPS
 
 typedef struct {
@@ -33,22 +33,30 @@ INLINE cvec updated(const pending *p, cvec w, cvec before) {
     return cv_mul_add(w, cv_splat(p->gain), cv_scaled(cv_conjugate(before), share));
 }
 
-INLINE void measure(const direct_filter *f, const pending *p, ptrdiff_t i, cvec w, cvec before,
-                    cvec now, vec sums[SUMS]) {
+INLINE void measure(const direct_filter *f, const pending *p, ptrdiff_t i, cvec old, cvec w,
+                    cvec before, cvec now, vec sums[SUMS]) {
     const vec size = size_of(w), power = cv_abs2(now);
     sums[ENERGY] += power;
     sums[NORM] += size;
     sums[WEIGHTED_ENERGY] += size * power;
+    add_product(sums + OUTPUT, w, now);
 }
 
-INLINE bool conclude(direct_filter *f, pending *p, scalar error, const real sums[SUMS]) {
+INLINE bool conclude(direct_filter *f, pending *p, const real sums[SUMS], scalar d, scalar *y) {
     if (too_loud(f, sums[ENERGY]))
         return false;
+    *y = packed_at(sums + OUTPUT, 0);
     /* With k times the norm, the wait for the next sample holds one division, not two. */
-    const real norm = sums[NORM] > SILENT_ENERGY ? sums[NORM] : 1;
     const real even = f->own.even_share, sized = f->own.sized_share;
-    const real divisor = (f->eps + even * sums[ENERGY]) * norm + sized * sums[WEIGHTED_ENERGY];
-    *p = (pending){scaled(error, normalised(f->own.step, 0, divisor)), even * norm, sized};
+    const real base = f->eps + even * sums[ENERGY];
+    real norm = sums[NORM], divisor = base * norm + sized * sums[WEIGHTED_ENERGY];
+    if (UNLIKELY(!(divisor > SILENT_ENERGY && norm > SILENT_ENERGY))) {
+        norm = norm > SILENT_ENERGY ? norm : 1;
+        divisor = base * norm + sized * sums[WEIGHTED_ENERGY];
+        divisor = divisor > SILENT_ENERGY ? divisor : INFINITY;
+    }
+    const scalar push = scaled(sub(d, *y), f->own.step);
+    *p = (pending){{push.re / divisor, push.im / divisor}, even * norm, sized};
     return true;
 }
 

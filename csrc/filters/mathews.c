@@ -5,9 +5,7 @@
 
 INLINE scalar gain(rule_context *c, sample s) {
     const scalar effect = mul(packed_at(c->memory + LAST_ERROR, 0), s.overlap);
-    packed_put(c->memory + LAST_ERROR, 0, s.error);
-    const real slope = mul(conjugate(s.error), effect).re;
-    return scaled(s.error, move_step(c->parameter, c->memory, slope, s.energy));
+    return scaled(s.error, move_step(c->parameter, c->memory, s.error, effect, s.energy));
 }
 
 GAIN_FILTER(mathews, STEP_PARAMETERS, .uses_overlap = true, .memory = STEP_MEMORY);

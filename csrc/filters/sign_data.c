@@ -2,7 +2,8 @@
  * `normalize` is NaN, the step is divided by normalize + u . conj(u). */
 #include "signs.h"
 
-enum { STEP, LEAKAGE, NORMALIZE, SIGN, SIGN_OF_BOTH = 2, SUMS = 1 };
+enum { STEP, LEAKAGE, NORMALIZE, SIGN, SIGN_OF_BOTH = 2 };
+enum { ENERGY, OUTPUT, OVERLAP = OUTPUT + PLANES, SUMS = OVERLAP + PLANES };
 
 typedef struct {
     real step, decay, eps;
@@ -30,15 +31,20 @@ INLINE cvec updated(const pending *p, cvec w, cvec before) {
                       cv_conjugate(cv_sign(before)));
 }
 
-INLINE void measure(const direct_filter *f, const pending *p, ptrdiff_t i, cvec w, cvec before,
-                    cvec now, vec energy[SUMS]) {
+INLINE void measure(const direct_filter *f, const pending *p, ptrdiff_t i, cvec old, cvec w,
+                    cvec before, cvec now, vec sums[SUMS]) {
     if (p->normalised)
-        *energy += cv_abs2(now);
+        sums[ENERGY] += cv_abs2(now);
+    add_product(sums + OUTPUT, old, now);
+    add_product(sums + OVERLAP, cv_conjugate(cv_sign(before)), now);
 }
 
-INLINE bool conclude(direct_filter *f, pending *p, scalar error, const real energy[SUMS]) {
+INLINE bool conclude(direct_filter *f, pending *p, const real sums[SUMS], scalar d, scalar *y) {
     const own_state *o = &f->own;
-    const real step = p->normalised ? normalised(o->step, o->eps, *energy) : o->step;
+    const scalar old = packed_at(sums + OUTPUT, 0);
+    *y = mul_add(p->leaky ? scaled(old, p->decay) : old, p->gain, packed_at(sums + OVERLAP, 0));
+    const scalar error = sub(d, *y);
+    const real step = p->normalised ? normalised(o->step, o->eps, sums[ENERGY]) : o->step;
     p->gain = o->of_both ? times_sign(step, error) : scaled(error, step);
     p->decay = o->decay;
     return true;

@@ -1,4 +1,5 @@
-/* How variable-step LMS moves its step, given the squared error's downhill `slope` along it. */
+/* How variable-step LMS moves its step, given the step's `effect` on the output.
+ * The squared error's downhill slope is Re(conj(error) * effect). */
 #ifndef TW_STEP_CONTROL_H
 #define TW_STEP_CONTROL_H
 
@@ -17,15 +18,17 @@ INLINE real current_step(const real *parameter, const real *memory) {
 
 /* With a `rate`, step += rate * slope. Without, the step changes by a share of itself that depends
  * only on how the slope compares with its usual size. With no `max_step`, no update overshoots. */
-INLINE real move_step(const real *parameter, real *memory, real slope, real energy) {
+INLINE real move_step(const real *parameter, real *memory, scalar error, scalar effect,
+                      real energy) {
     real step = current_step(parameter, memory);
+    packed_put(memory + LAST_ERROR, 0, error);
     if (isnan(parameter[RATE])) {
+        const real slope = mul(conjugate(error), effect).re;
         const real size = MATH(fabs)(slope), usual = memory[USUAL_SLOPE];
-        if (size > REAL_MIN)
-            step += (real)0.04 * step * (slope / (usual + size));
+        step += (real)0.04 * step * (slope / (usual + REAL_MIN + size));
         memory[USUAL_SLOPE] += (real)0.02 * (size - usual);
     } else
-        step += parameter[RATE] * slope;
+        step = mul_add(from_real(step), conjugate(error), scaled(effect, parameter[RATE])).re;
     const real highest =
         isnan(parameter[MAX_STEP]) ? 1 / MAX(energy, SILENT_ENERGY) : parameter[MAX_STEP];
     step = step < parameter[MIN_STEP] ? parameter[MIN_STEP] : step;

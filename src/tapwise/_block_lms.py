@@ -44,10 +44,9 @@ class BlockLMS(Filter):
     array([0. , 0. , 0.5])
     """
 
-    _kernel = "block_lms"
     block = Size(MAX_BLOCK)
     step = Number("(0, inf)")
-    normalize = Number("[0, inf)", optional=True)
+    normalize = Number("[0, inf)", optional=True, fixed=True)
     leakage = Number("[0, inf)")
 
     def __init__(
@@ -63,6 +62,10 @@ class BlockLMS(Filter):
         super().__init__(
             taps, block=block, step=step, normalize=normalize, leakage=leakage, **shared
         )
+
+    @property
+    def _kernel(self) -> str:
+        return "lms" if self.block == 1 and self.normalize is None else "block_lms"
 
     def _safe_step(self, x: NDArray[Any]) -> float | None:
         step = overshoot_free_step(self, x) if self.normalize is None else 1.0

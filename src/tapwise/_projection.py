@@ -99,7 +99,6 @@ class AffineProjection(Filter):
     array([2., 3.])
     """
 
-    _kernel = "affine_projection"
     order = Size(MAX_ORDER)
     step = Number("(0, inf)")
     eps = Number("[0, inf)", optional=True)
@@ -116,6 +115,10 @@ class AffineProjection(Filter):
         **shared: Unpack[SharedKeywords],
     ) -> None:
         super().__init__(taps, order=order, step=step, eps=eps, leakage=leakage, **shared)
+
+    @property
+    def _kernel(self) -> str:
+        return "nlms" if self.order == 1 else "affine_projection"
 
     def _complete_settings(self) -> None:
         super()._complete_settings()
