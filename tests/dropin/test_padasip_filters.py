@@ -158,6 +158,30 @@ def test_subclass_of_a_base_filter(base):
     assert_same(run(pa), run(peer))
 
 
+def test_own_rule_skips_missing_samples_and_takes_any_row():
+    class Own(pa.filters.base_filter.AdaptiveFilter):
+        def learning_rule(self, e, x):
+            return self.mu * e * x
+
+    f = Own(2, 0.5, w="zeros")
+    for d, x in [(2.0, [1, 0]), (np.nan, [1, 1]), (1.0, [np.inf, 1]), (4.0, np.int8([0, 1]))]:
+        f.adapt(d, x)
+    assert f.w.tolist() == [1, 2]
+    assert f.predict(np.float32([1, 1])) == f.predict([1, 1]) == 3
+
+
+@every_comparable
+def test_a_step_that_is_annealed_sample_by_sample(model):
+    filters = pair(model)
+    d, x = system(np.random.default_rng(0), 20, 5)
+    for f in filters:
+        first = f.mu
+        for k in range(20):
+            f.mu = 1 if k == 7 else first * 0.99**k
+            f.adapt(d[k], x[k])
+    assert_same_attributes(*filters)
+
+
 def test_rule_replaced_on_an_instance_and_predict_overridden():
     def run(library):
         class Squashed(library.filters.FilterNLMS):

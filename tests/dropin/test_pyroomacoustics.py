@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from peers import assert_same
 
+import tapwise as tw
 import tapwise.dropin.pyroomacoustics as pra
 
 peer = pytest.importorskip("pyroomacoustics.adaptive")
@@ -178,3 +179,25 @@ def test_subband_lms(nlms, mu):
     twin = pickle.loads(pickle.dumps(filters[0]))
     twin.update(x, d), filters[0].update(x, d)
     assert_same(twin.W, filters[0].W, 1e-6)
+
+
+@pytest.mark.parametrize("bands", [1, 16, 37])
+def test_subband_lms_is_a_native_bank_and_skips_what_is_missing(bands):
+    rng = np.random.default_rng(0)
+    x, d = rng.normal(size=(2, 60, bands)) + 1j * rng.normal(size=(2, 60, bands))
+    x[20, 0], d[40, -1] = np.nan, np.inf
+    f, bank = pra.SubbandLMS(3, bands), tw.NLMS(3, channels=bands, eps=1e-6, dtype=complex)
+    for frame in zip(x, d, strict=True):
+        f.update(*frame)
+    bank.process(x, d)
+    assert_same(f.W.conj().T, bank.weights, 1e-5)
+
+
+def test_subband_lms_refuses_a_wrong_frame_and_warns_of_divergence():
+    f = pra.SubbandLMS(2, 3, mu=50, nlms=False)
+    with pytest.raises(ValueError, match="D_n must hold 3"):
+        f.update(np.ones(3), np.ones(4))
+    assert not f.X.any()
+    with pytest.warns(tw.DivergenceWarning):
+        for _ in range(100):
+            f.update([1, 1, 1], 1)

@@ -35,6 +35,7 @@ class Engine(Stream):
 @disjoint_base
 class Bridge:
     w: Any
+    _scale: float
     _in_step: bool
     _compiled: bool
     @property
@@ -44,6 +45,7 @@ class Bridge:
 
 @disjoint_base
 class RowAdapter(Bridge):
+    _interpreted: bool
     def _learn(self, d: ArrayLike, x: ArrayLike) -> None: ...
     def adapt(self, d: ArrayLike, x: ArrayLike) -> None: ...
     def predict(self, x: ArrayLike) -> Any: ...

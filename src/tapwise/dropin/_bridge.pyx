@@ -5,6 +5,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
+from libc.math cimport isfinite
 from libc.string cimport memcmp, memcpy, memmove, memset, strcmp
 
 from tapwise._stream cimport Stream, tw_archive, tw_array, tw_call, tw_filter
@@ -39,6 +40,9 @@ cdef extern from "dropin/api.h":
         ) noexcept
 
 
+cdef enum:
+    LONGEST_PLAIN_SUM = 256  # beyond it, a call of BLAS pays
+
 cdef object ndarray = np.ndarray, double_scalar = np.float64
 cdef cnp.dtype float64 = np.dtype(np.float64)
 cdef tuple real_numbers = (int, np.floating, np.integer)
@@ -46,6 +50,10 @@ cdef tuple real_numbers = (int, np.floating, np.integer)
 
 cdef inline bint is_float(value) noexcept:
     return type(value) is double_scalar or isinstance(value, float)  # the first is far quicker
+
+
+cdef inline bint is_real(value):
+    return is_float(value) or isinstance(value, real_numbers)
 
 
 cdef inline bint is_vector(value, int typenum, Py_ssize_t length) noexcept:
@@ -65,6 +73,22 @@ cdef inline bint is_live(value, int typenum, Py_ssize_t length) noexcept:
 
 cdef inline char *data(array) noexcept:
     return <char *>cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef object widened(row):
+    """A list, or an array of narrower reals, as doubles; anything else as it is."""
+    array = cnp.PyArray_FROM_O(row) if type(row) is list else row
+    if type(array) is ndarray and cnp.PyArray_TYPE(<cnp.ndarray>array) <= cnp.NPY_FLOAT64:
+        return cnp.PyArray_FROM_OTF(array, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_ALIGNED)
+    return row
+
+
+cdef bint all_finite(cnp.ndarray row) noexcept:
+    cdef Py_ssize_t i
+    for i in range(row.shape[0]):
+        if not isfinite((<const double *>(row.data + i * row.strides[0]))[0]):
+            return False
+    return True
 
 
 ctypedef struct field_request:
@@ -228,9 +252,13 @@ cdef class Bridge:
     cdef public object w
     cdef Engine engine
     cdef dict direct  # attributes that are kernel parameters as they stand, with their positions
+    cdef public double _scale  # from such an attribute to its parameter
     cdef frozenset watched
     cdef public bint _in_step  # the engine has the attributes' values
     cdef public bint _compiled  # no Python rule replaces the kernel's
+
+    def __cinit__(self):
+        self._scale = 1
 
     @property
     def _engine(self):
@@ -247,8 +275,8 @@ cdef class Bridge:
         PyObject_GenericSetAttr(self, name, value)
         if self.engine is None or name not in self.watched:
             return
-        if isinstance(value, float) and name in self.direct and not self.engine.busy:
-            self.engine.configs.parameter[<int>self.direct[name]] = value
+        if is_real(value) and name in self.direct and not self.engine.busy:
+            self.engine.configs.parameter[<int>self.direct[name]] = self._scale * <double>value
         else:
             self._in_step = False
 
@@ -268,6 +296,8 @@ cdef class Bridge:
 @cython.auto_pickle(False)
 cdef class RowAdapter(Bridge):
     """padasip's per-sample methods."""
+
+    cdef public bint _interpreted  # known not to be `_compiled`
 
     @cython.final
     cdef inline int try_learning(self, d, x) except -1:
@@ -296,15 +326,31 @@ cdef class RowAdapter(Bridge):
 
     def adapt(self, d, x):
         """Learn from one target `d` and its row of inputs `x`."""
-        if not (self._compiled and self.try_learning(d, x)):
+        if self._compiled and self.try_learning(d, x):
+            return
+        x = widened(x)
+        if self._compiled and self.try_learning(d, x):
+            return
+        if self._interpreted and self.suits_weights(x) and is_float(d):
+            if isfinite(d) and all_finite(x):
+                self._step_in_python(d, x)
+        else:
             self._adapt_slowly(d, x)
+
+    @cython.final
+    cdef inline bint suits_weights(self, x) noexcept:
+        cdef Py_ssize_t n = cnp.PyArray_SIZE(<cnp.ndarray>x) if type(x) is ndarray else 0
+        return is_live(self.w, cnp.NPY_FLOAT64, n) and is_vector(x, cnp.NPY_FLOAT64, n)
 
     def predict(self, x):
         """Return the output for the row of inputs `x`."""
-        cdef Py_ssize_t i, n = cnp.PyArray_SIZE(<cnp.ndarray>x) if type(x) is ndarray else 0
-        if not (0 < n <= 256 and is_live(self.w, cnp.NPY_FLOAT64, n)
-                and is_vector(x, cnp.NPY_FLOAT64, n)):
-            return self._predict_slowly(x)
+        if not self.suits_weights(x):
+            x = widened(x)
+            if not self.suits_weights(x):
+                return self._predict_slowly(x)
+        cdef Py_ssize_t i, n = cnp.PyArray_DIM(<cnp.ndarray>x, 0)
+        if n > LONGEST_PLAIN_SUM:
+            return self.w.dot(x)
         cdef const double *w = <const double *>data(self.w)
         cdef Py_ssize_t stride = cnp.PyArray_STRIDE(<cnp.ndarray>x, 0)
         cdef double total = 0

@@ -18,7 +18,7 @@ _GUARD_LEVELS = 5  # rows of the guard's state that real and complex filters sha
 
 
 def inverse_correlation(engine: Engine) -> Array:
-    unit, energy, *_ = _factor(engine)
+    unit, energy = _triangle(engine)
     return inverse_of_factor(unit, energy, np.arange(len(energy)))
 
 
@@ -33,15 +33,15 @@ def set_inverse_correlation(engine: Engine, P: ArrayLike, reverse: bool = False)
     _set_factor(engine, (unit, energy, guard, 0))
 
 
-def _factor(engine: Engine) -> tuple[Any, ...]:
+def _triangle(engine: Engine) -> tuple[Array, Array]:
     energy = engine.field("energy")
+    return scalars(engine, "unit").reshape(len(energy), -1)[:, :-1], energy
+
+
+def _factor(engine: Engine) -> tuple[Any, ...]:
+    unit, energy = _triangle(engine)
     guard = engine.field("guard").reshape(-1, len(energy))[:_GUARD_LEVELS]
-    return (
-        scalars(engine, "unit").reshape(len(energy), -1)[:, :-1],
-        energy,
-        guard,
-        engine.field("phase"),
-    )
+    return unit, energy, guard, engine.field("phase")
 
 
 def _set_factor(engine: Engine, factor: tuple[Any, ...]) -> None:

@@ -111,8 +111,8 @@ class AdaptiveFilter(RowAdapter, Translated):
 
     def _adapt_slowly(self, d: ArrayLike, x: ArrayLike) -> None:
         target, row = self._sample(d, x)
-        self._compiled = self._uses_kernel()
-        if self._compiled:
+        self._interpreted = not self._uses_kernel()
+        if not self._interpreted:
             self._learn(target, row)
         elif np.isfinite(target) and np.isfinite(row).all():
             self.w = np.asarray(self.w, np.result_type(target, row, as_double(self.w)))
@@ -191,8 +191,11 @@ class CompiledFilter(AdaptiveFilter):
         return {**parameters, "step": 1} if self._has_step_per_weight() else parameters
 
     def _uses_kernel(self) -> bool:
-        self._compiled = not self._has_step_per_weight() and all(
-            getattr(type(self), name) is getattr(self._stock, name) and name not in vars(self)
-            for name in ("learning_rule", "predict")
+        own, stock = type(self), self._stock
+        self._compiled = (
+            own.learning_rule is stock.learning_rule
+            and own.predict is stock.predict
+            and self.__dict__.keys().isdisjoint(("learning_rule", "predict"))
+            and not self._has_step_per_weight()
         )
         return self._compiled

@@ -1,6 +1,6 @@
 """Generalised maximum correntropy."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from .base_filter import CompiledFilter
 
@@ -10,8 +10,7 @@ class FilterGMCC(CompiledFilter):
 
     kind = "GMCC"
     _kernel = "gmcc"
-    _direct: ClassVar = {}
-    _derived = ("mu", "lambd", "alpha")
+    _derived = ("lambd", "alpha")
 
     def __init__(
         self, n: int, mu: float = 0.01, lambd: float = 0.03, alpha: float = 2, **kwargs: Any
@@ -21,5 +20,6 @@ class FilterGMCC(CompiledFilter):
         self.alpha = alpha
 
     def _parameters(self) -> dict[str, Any]:
-        step = (1 if self._has_step_per_weight() else self.mu) * self.lambd * self.alpha
+        self._scale = self.lambd * self.alpha
+        step = (1 if self._has_step_per_weight() else self.mu) * self._scale
         return {"step": step, "leakage": 0, "shape": self.alpha, "sharpness": self.lambd}
