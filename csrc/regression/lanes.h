@@ -23,19 +23,18 @@ enum { SWEEP = REGISTERS / 8 };
 INLINE ptrdiff_t width(tw_shape s) { return s.regressors + s.targets; }
 INLINE ptrdiff_t row_size(tw_shape s) { return ROW_VALUES + width(s); }
 
-/* Indexed by column: [i] is the energy of pivot i, and [j] is U[i, j]. */
-INLINE vec *pivot_row(tw_shape s, vec *f, ptrdiff_t i) {
-    return f + (size_t)(i * (2 * width(s) - 1 - i)) / 2;
+INLINE ptrdiff_t pivot_place(tw_shape s, ptrdiff_t i) {
+    return (size_t)(i * (2 * width(s) - 1 - i)) / 2;
 }
-INLINE vec *residual_squares(tw_shape s, vec *f) {
-    return pivot_row(s, f, s.regressors) + s.regressors;
-}
-INLINE vec *origin_of(tw_shape s, vec *f) { return residual_squares(s, f) + s.targets; }
-INLINE vec *tallies(tw_shape s, vec *f) { return origin_of(s, f) + width(s); }
+INLINE ptrdiff_t origin_place(tw_shape s) { return pivot_place(s, s.regressors) + width(s); }
+INLINE ptrdiff_t tally_place(tw_shape s) { return origin_place(s) + width(s); }
+static ptrdiff_t factor_size(tw_shape s) { return tally_place(s) + TALLIES; }
 
-static ptrdiff_t factor_size(tw_shape s) {
-    return s.regressors * (2 * width(s) + 1 - s.regressors) / 2 + s.targets + width(s) + TALLIES;
-}
+/* Indexed by column: [i] is the energy of pivot i, and [j] is U[i, j]. */
+INLINE vec *pivot_row(tw_shape s, vec *f, ptrdiff_t i) { return f + pivot_place(s, i); }
+INLINE vec *residual_squares(tw_shape s, vec *f) { return f + origin_place(s) - s.targets; }
+INLINE vec *origin_of(tw_shape s, vec *f) { return f + origin_place(s); }
+INLINE vec *tallies(tw_shape s, vec *f) { return f + tally_place(s); }
 
 INLINE void clear_lanes(vec *to, ptrdiff_t count) { memset(to, 0, count * sizeof(vec)); }
 

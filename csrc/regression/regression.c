@@ -1,5 +1,9 @@
 /* Exact least squares: of all the rows so far, held as one summary, and of windows. */
+#include "summary.h"
 #include "windows.h"
+
+/* With more regressors, a factor in each lane outgrows the cache. */
+enum { MAX_DEALT_REGRESSORS = 128 };
 
 static size_t scratch_bytes(tw_shape s, ptrdiff_t block) {
     arena space = {0};
@@ -22,29 +26,27 @@ static void add_rows(const tw_table *table, ptrdiff_t first, ptrdiff_t end, doub
     const uint64_t mode = flush_denormals();
     const tw_shape s = table->shape;
     const workspace w = take_workspace(&(arena){scratch}, s);
-    /* Dealing rows out to the lanes pays once they outnumber the rotations of the merges. */
-    const bool dealt = end - first > LANE_BITS * (s.regressors / 2 + 2);
-    const runs rows = {dealt ? lane_numbers() + first : same_row(first), same_row(end),
-                       dealt ? LANES : 1};
-    for (ptrdiff_t e = 0, size = factor_size(s); e < size; e++)
-        w.factor[e] = keep(first_lanes(dealt ? 1 : LANES), splat(summary[e]));
     if (table->halvings)
-        discount(s, w.factor, splat(exp2(-table->halvings * (double)(end - first))));
-    add_runs(table, rows, same_row(end - 1), w.factor, &w);
-    if (dealt)
+        discount_summary(s, summary, exp2(-table->halvings * (double)(end - first)));
+    /* Dealing rows out to the lanes pays once they far outnumber the rotations of the merges. */
+    if (s.regressors <= MAX_DEALT_REGRESSORS &&
+        end - first > (LANES / 2 + 1) * (s.regressors + 2)) {
+        for (ptrdiff_t e = 0, size = factor_size(s); e < size; e++)
+            w.factor[e] = keep(first_lanes(1), splat(summary[e]));
+        const runs rows = {lane_numbers() + first, same_row(end), LANES};
+        add_runs(table, rows, same_row(end - 1), w.factor, &w);
         merge_across_lanes(s, &w);
-    store_summary(s, w.factor, 0, summary);
+        store_summary(s, w.factor, 0, summary);
+    } else
+        add_to_summary(table, first, end, summary, &w);
     restore_float_mode(mode);
 }
 
 static void merge(tw_shape s, double *summary, double share, const double *later, void *scratch) {
     const uint64_t mode = flush_denormals();
     const workspace w = take_workspace(&(arena){scratch}, s);
-    load_summary(s, summary, w.factor);
-    load_summary(s, later, w.other);
-    discount(s, w.factor, splat(share));
-    merge_lanes(s, w.factor, w.other, w.z);
-    store_summary(s, w.factor, 0, summary);
+    discount_summary(s, summary, share);
+    merge_summary(s, summary, later, &w);
     restore_float_mode(mode);
 }
 

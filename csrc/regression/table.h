@@ -83,7 +83,7 @@ static workspace take_workspace(arena *from, tw_shape s) {
     w.factor = take_vectors(from, factor_size(s));
     w.other = take_vectors(from, factor_size(s));
     w.rows = take_vectors(from, BATCH * row_size(s));
-    w.z = take_vectors(from, SWEEP * width(s));
+    w.z = take_vectors(from, SWEEP * padded(width(s)));
     w.noise = take_vectors(from, s.regressors);
     w.energy = take_vectors(from, s.regressors);
     w.inverse = take_vectors(from, s.regressors);

@@ -40,6 +40,14 @@ def test_any_cut_into_blocks_or_shards(sizes, columns, forgetting, weighted, mer
     assert_allclose(fit.ssr, exact.ssr, rtol=1e-9)
 
 
+@pytest.mark.parametrize("columns", [6, 7, 22, 127, 141])
+def test_wide_rows(columns):
+    x, y = sample(2 * columns + 700, columns)
+    x[:, 3], x[::50, 2] = 1.7e9 + np.arange(len(x)), np.nan
+    fit = LeastSquares().fit(x[:13], y[:13]).merge(LeastSquares().fit(x[13:], y[13:]))
+    assert_allclose([fit.params, fit.bse], least_squares(x, y)[:2], rtol=1e-9)
+
+
 @pytest.mark.parametrize("columns", [[0, 1, 2], [2, 1, 0], [1, 2]])
 def test_statistics_equal_statsmodels(columns):
     x, y = sample(50, 3)

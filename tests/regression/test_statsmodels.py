@@ -93,7 +93,7 @@ def test_missing_rows(window, missing, expanding, min_nobs):
     options = {"missing": missing, "expanding": expanding, "min_nobs": min_nobs}
     ours, theirs = (m.RollingOLS(y, x, window, **options).fit() for m in (regression, rolling))
     if missing == "skip" and window:
-        # After the gap statsmodels starts a row early, and keeps a row too many from then on.
+        # After the gap statsmodels starts a row early, and then keeps a row too many.
         assert not differences(ours, theirs, ["params[:38]", "bse[:38]", "nobs[:38]"])
         assert np.isnan(ours.params[38]).all()
         assert_allclose(ours.params[39:], rolling.RollingOLS(y[25:], x[25:], 15).fit().params[14:])

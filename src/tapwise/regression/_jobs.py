@@ -102,8 +102,9 @@ def summarize(
 
     `table_of(first, end)` gives a table that holds those rows, and where in it they are.
     """
-    # Each job ends by merging its lanes, which takes as long as adding 16 rows per regressor.
-    size = max(min(JOB_WORK // factor_entries(*shape[:2]), MAX_JOB_ROWS), 64 * shape[0])
+    # A job must outweigh its merges, which take as long as adding 8 rows per regressor.
+    shortest = min(128 * shape[0], 8192 if shape[0] <= 500 else 4096)
+    size = max(min(JOB_WORK // factor_entries(*shape[:2]), MAX_JOB_ROWS), shortest)
 
     def job(first: int, end: int) -> tuple[np.ndarray, int]:
         table, start, stop = table_of(first, end)
