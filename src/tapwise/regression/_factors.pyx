@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN, isfinite, sqrt
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from tapwise._tables cimport find_table
@@ -298,6 +298,29 @@ def time_starts(const int64_t[::1] clock, const int64_t[::1] floors, uint64_t ti
             while start < i and <uint64_t>clock[i] - <uint64_t>clock[start] >= ticks:
                 start += 1
             starts[i] = start
+
+
+def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
+    """The running sum of the residuals whose error is finite, over their standard deviation."""
+    cdef Py_ssize_t rows = len(residuals), count = 0, i
+    cdef cnp.ndarray path = zeros(rows)
+    cdef const double *error = <double *>data(errors)
+    cdef const double *residual = <double *>data(residuals)
+    cdef double *sums = <double *>data(path)
+    cdef double total = 0, squares = 0, mean, scale
+    for i in range(rows):
+        if isfinite(error[i]):
+            total += residual[i]
+            count += 1
+        sums[i] = total
+    mean = total / count
+    for i in range(rows):
+        if isfinite(error[i]):
+            squares += (residual[i] - mean) * (residual[i] - mean)
+    scale = sqrt((count - 1) / squares) if squares > 0 else NAN
+    for i in range(rows):
+        sums[i] *= scale
+    return path
 
 
 def ranges(cnp.ndarray x not None, Py_ssize_t rows):

@@ -24,6 +24,7 @@ class FinalNumbers(Numbers):
         self.discounted = bool(self.design.halvings)
         names = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts")
         self.fields = self.expand(self.design.fit_all(names, model._threads))
+        self.diffuse_rows = int(self.fields["counts"][0, 2, 0])
 
     def expand(self, fields: Fields) -> Fields:
         return fields if self.constraints is None else self.constraints.expand(fields)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tapwise._parameters import whole_number
 from tapwise._samples import convert
-from tapwise.regression import _cusum, _diagnostics, _formulas, _frames, _jobs, _model
+from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _frames, _jobs, _model
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
 from tapwise.regression._labels import Labels, SingleLabels
@@ -228,12 +228,9 @@ class RecursiveLSResults(WithLikelihood):
 
     def _accumulated(self, terms: np.ndarray) -> np.ndarray:
         """Running sums of a term per residual, for each row from `nobs_diffuse`."""
-        rows, rank = self.model.nobs, int(self._final.field("counts")[0, 2, 0])
-        if len(terms) + rank == rows and self._counted[rank:].all():
-            return terms.cumsum()
-        spread = np.zeros(rows)
+        spread = np.zeros(self.model.nobs)
         spread[self._counted] = terms
-        return spread.cumsum()[rank:]
+        return spread.cumsum()[self._final.diffuse_rows :]
 
     @cached_property
     def cusum(self) -> np.ndarray:
@@ -241,12 +238,8 @@ class RecursiveLSResults(WithLikelihood):
 
         Entry j belongs to row `nobs_diffuse + j`.
         """
-        residuals = self._residuals
-        if len(residuals) < 2:
-            return self._accumulated(residuals) * np.nan
-        centred = residuals - residuals.sum() / len(residuals)
-        deviation = math.sqrt(np.einsum("i,i", centred, centred) / (len(residuals) - 1))
-        return self._accumulated(residuals) / (deviation or np.nan)
+        steps = self._one_step
+        return _factors.cusum(steps[1], steps[2])[self._final.diffuse_rows :]
 
     @cached_property
     def cusum_squares(self) -> np.ndarray:
