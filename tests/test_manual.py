@@ -39,6 +39,21 @@ def check_santa_fe(names):
     assert names["error_db"] == pytest.approx(27.30, abs=0.005)
 
 
+def check_thermometer(names):
+    assert [names[name] for name in ("r0", "a", "b")] == pytest.approx(
+        [names[name] for name in ("R0", "A", "B")], rel=1e-3
+    )
+    assert names["stream"].params == pytest.approx(names["batch"].params, rel=1e-10)
+
+
+def check_money_and_prices(names):
+    assert names["test"].pvalue < 0.001
+
+
+def check_daily_demand(names):
+    assert names["error"] < 0.75 * names["naive_error"]
+
+
 def check_foetal_ecg(names):
     chest, abdomen, baby = (names[name][250:] for name in ("chest", "abdomen", "baby"))
     mothers_beats = abs(chest[:, 0]) > 0.5 * abs(chest[:, 0]).max()

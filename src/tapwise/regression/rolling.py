@@ -159,7 +159,14 @@ class RollingWLS(_model.Model):
 
 
 class RollingOLS(RollingWLS):
-    """Ordinary least squares over a rolling window: `RollingWLS` without weights."""
+    """Ordinary least squares over a rolling window: `RollingWLS` without weights.
+
+    Examples
+    --------
+    >>> results = RollingOLS([2, 4, 6, 9], [1, 2, 3, 4], window=2).fit()
+    >>> results.forecasts.round(2)
+    array([nan, nan,  6.,  8.])
+    """
 
     def __init__(
         self,
