@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from fastcan.narx import make_narx
 from sklearn.metrics import r2_score
@@ -30,6 +31,17 @@ def test_free_run(race, rows, terms, degree, target):
     case = f"free run, {terms} terms of degree {degree}, {rows:,} samples"
     baselines = {"fastcan": lambda: theirs.predict(X, y[:3])}
     race("NARX", case, lambda: ours.predict(X, y[:3]), baselines, rows, target)
+
+
+def test_free_run_on_silverbox(race, data):
+    path = data / "silverbox" / "SNLS80mV.csv"
+    rows = np.loadtxt(path, delimiter=",", skiprows=40_651, max_rows=20_000, usecols=(0, 1))
+    X, y = rows[:, :1], rows[:, 1]
+    ours = NARX(40, 10, 3).fit(X[:4000], y[:4000])
+    theirs = make_narx(X[:4000], y[:4000], 40, 10, 3, verbose=0).fit(X[:4000], y[:4000])
+    baselines = {"fastcan": lambda: theirs.predict(X, y[:10])}
+    case = "free run, Silverbox, 40 terms of degree 3"
+    race("NARX", case, lambda: ours.predict(X, y[:10]), baselines, len(y), 300)
 
 
 @pytest.mark.parametrize(("rows", "terms", "degree"), [(1000, 4, 2), (5003, 12, 3)])

@@ -27,7 +27,7 @@ typedef struct {
  * gain: the sum over first[g] <= t < first[g + 1] of coef[t] times the term's other factors. */
 enum { TW_GAIN_ROWS = 64 };
 typedef struct {
-    tw_model groups;         /* its `coef` is not used */
+    tw_model groups;         /* no `coef`; `first` has an entry per output and number of factors */
     const int64_t *first;    /* (groups + 1) */
     const uint8_t *is_input; /* (terms, degree) */
     double *gains;           /* (groups, TW_GAIN_ROWS) of scratch */

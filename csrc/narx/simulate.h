@@ -13,38 +13,55 @@ INLINE double all_but_last_factor(double coef, const double *row, const int64_t 
     return coef;
 }
 
-/* Terms and factors that wait for the newest output come last, so that the CPU works on the others
+/* Sums the terms of one `part` of the model, which have ones for all but their last `factors`.
+ * Term t's coefficient is coef[t * pitch].
+ *
+ * Terms and factors that wait for the newest output come last, so that the CPU works on the others
  * while the row before is still under way. Summing in pairs halves the chain of additions. */
-INLINE double sum_terms(const tw_model *model, const double *coef, ptrdiff_t pitch,
-                        ptrdiff_t output, const double *row, ptrdiff_t degree) {
-    ptrdiff_t t = model->first[output];
-    const ptrdiff_t end = model->first[output + 1], last = degree - 1;
-    const int64_t *a = model->terms.offsets + t * degree;
+INLINE double sum_terms(const tw_model *model, const double *coef, ptrdiff_t pitch, ptrdiff_t part,
+                        const double *row, ptrdiff_t degree, ptrdiff_t factors) {
+    ptrdiff_t t = model->first[part];
+    const ptrdiff_t end = model->first[part + 1], last = factors - 1;
+    const int64_t *a = model->terms.offsets + (t + 1) * degree - factors;
     double sum = 0;
-    if ((end - t) % 2) {
-        sum = all_but_last_factor(coef[t * pitch], row, a, degree) * row[a[last]];
+    if ((end - t) & 1) {
+        sum = all_but_last_factor(coef[t * pitch], row, a, factors) * row[a[last]];
         t++, a += degree;
     }
     for (; t < end; t += 2, a += 2 * degree) {
         const int64_t *b = a + degree;
-        sum += all_but_last_factor(coef[t * pitch], row, a, degree) * row[a[last]] +
-               all_but_last_factor(coef[(t + 1) * pitch], row, b, degree) * row[b[last]];
+        sum += all_but_last_factor(coef[t * pitch], row, a, factors) * row[a[last]] +
+               all_but_last_factor(coef[(t + 1) * pitch], row, b, factors) * row[b[last]];
     }
     return sum;
 }
 
-/* Term t's coefficient is coef[t * pitch]. */
-INLINE double evaluate(const tw_model *model, const double *coef, ptrdiff_t pitch, ptrdiff_t output,
+/* With `gains`, the model is that of a tw_grouping. */
+INLINE double sum_parts(const tw_model *model, const double *gains, ptrdiff_t output,
+                        const double *row, ptrdiff_t degree) {
+    if (!gains)
+        return sum_terms(model, model->coef, 1, output, row, degree, degree);
+    double sum = sum_terms(model, gains, TW_GAIN_ROWS, output * degree, row, degree, 1);
+    UNROLLED (i, 2)
+        if (i + 2 <= degree)
+            sum +=
+                sum_terms(model, gains, TW_GAIN_ROWS, output * degree + i + 1, row, degree, i + 2);
+    for (ptrdiff_t i = 3; i < degree; i++)
+        sum += sum_terms(model, gains, TW_GAIN_ROWS, output * degree + i, row, degree, i + 1);
+    return sum;
+}
+
+INLINE double evaluate(const tw_model *model, const double *gains, ptrdiff_t output,
                        const double *row) {
     switch (model->terms.degree) { /* a constant degree unrolls the products */
     case 1:
-        return sum_terms(model, coef, pitch, output, row, 1);
+        return sum_parts(model, gains, output, row, 1);
     case 2:
-        return sum_terms(model, coef, pitch, output, row, 2);
+        return sum_parts(model, gains, output, row, 2);
     case 3:
-        return sum_terms(model, coef, pitch, output, row, 3);
+        return sum_parts(model, gains, output, row, 3);
     default:
-        return sum_terms(model, coef, pitch, output, row, model->terms.degree);
+        return sum_parts(model, gains, output, row, model->terms.degree);
     }
 }
 
@@ -93,10 +110,10 @@ static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, pt
             find_gains(model, grouping, k);
         if (given[k])
             continue;
-        for (ptrdiff_t output = 0, at = k; output < groups.outputs; output++, at += groups.rows) {
-            const double value =
-                grouped ? evaluate(&groups, grouping->gains + i, TW_GAIN_ROWS, output, signals + k)
-                        : evaluate(model, model->coef, 1, output, signals + k);
+        for (ptrdiff_t output = 0, at = k; output < model->outputs; output++, at += model->rows) {
+            const double value = grouped
+                                     ? evaluate(&groups, grouping->gains + i, output, signals + k)
+                                     : evaluate(model, NULL, output, signals + k);
             if (UNLIKELY(!isfinite(value))) {
                 if (!reads_missing(model, output, signals + k))
                     return k;
@@ -121,7 +138,7 @@ static ptrdiff_t predict_ahead(const tw_model *model, ptrdiff_t begin, ptrdiff_t
             continue;
         for (ptrdiff_t k = target + 1 - steps; k <= target; k++)
             for (ptrdiff_t output = 0; output < model->outputs; output++) {
-                const double value = evaluate(model, model->coef, 1, output, signals + k);
+                const double value = evaluate(model, NULL, output, signals + k);
                 if (!isfinite(value) && !reads_missing(model, output, signals + k))
                     return target;
                 signals[output * model->rows + k] = isfinite(value) ? value : NAN;

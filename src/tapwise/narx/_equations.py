@@ -44,8 +44,11 @@ class Equations:
             np.take_along_axis(array, factors, axis=1) for array in (signal, delay, fed_back)
         )
         # Terms that differ in their inputs only lie side by side, and form a group.
+        degrees = np.maximum(fed_back.sum(axis=1), 1)
+        degree = degrees.max(initial=1)
+        parts = owners * degree + degrees - 1
         keys = np.column_stack(
-            [np.where(fed_back, signal, n_signals), delay * fed_back, urgency.max(axis=1), owners]
+            [np.where(fed_back, signal, n_signals), delay * fed_back, urgency.max(axis=1), parts]
         )
         order = np.lexsort(keys.T)
         self._signal, self._delay = signal[order] % (n_signals + 1), delay[order]
@@ -53,13 +56,13 @@ class Equations:
         self._is_input = (signal[order] >= 0) & ~self._fed_back
         self.places = np.flatnonzero(support)[order]
         self.feeds_back = self._fed_back.any(axis=1)
-        self._first = np.searchsorted(owners, np.arange(len(support) + 1)).astype(np.int64)
+        self._first = _starts(owners, len(support))
 
         leaders = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
         groups = keys[order[leaders], :-2].reshape(len(leaders), 2, table.shape[1])
-        groups = groups[..., -fed_back.sum(axis=1).max(initial=1) :]
+        groups = groups[..., -degree:]
         self._group_signal, self._group_delay = groups[:, 0].copy(), groups[:, 1].copy()
-        self._group_first = np.searchsorted(leaders, self._first).astype(np.int64)
+        self._group_first = _starts(parts[order[leaders]], len(support) * degree)
         self._members = np.append(leaders, len(order)).astype(np.int64)
 
     def simulate(
@@ -117,3 +120,8 @@ class Equations:
 
     def _offsets(self, rows: int) -> NDArray[np.int64]:
         return self._signal * rows - self._delay
+
+
+def _starts(labels: NDArray[np.intp], count: int) -> NDArray[np.int64]:
+    """Where each of 0..count begins in sorted labels."""
+    return np.searchsorted(labels, np.arange(count + 1)).astype(np.int64)
