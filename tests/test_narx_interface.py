@@ -155,6 +155,7 @@ def test_each_output_may_have_its_own_number_of_terms():
         ({}, {"y": Y * np.nan}, "no row can be fitted"),
         ({}, {"y": Y * 1j}, "complex"),
         ({"n_terms": 2}, {"y": Y * 1e200}, "scale the signals down"),
+        ({}, {"X": None, "y": np.ones((2, 50_000))}, "time goes on axis 0"),
         ({}, {"X": X[None]}, "lengths"),
     ],
 )

@@ -82,14 +82,17 @@ static void settle(const krlst *f, ptrdiff_t n, double forgetting, const double 
     memset(pending, 0, pitch * sizeof(double));
 }
 
-/* All that is needed of W, in one pass: new_row = W' features, weights = W' mean, precision = the
- * diagonal of W'W; and then features = W kernel, which are the next sample's. */
-static void sweep_whitening(const krlst *f, ptrdiff_t n) {
+/* All that is needed of W, in one pass: new_row = W' features, weights = W' mean, and, if W has
+ * `changed`, precision = the diagonal of W'W. Then features = W kernel, the next sample's. */
+INLINE void sweep_whitening(const krlst *f, ptrdiff_t n, bool changed) {
     const ptrdiff_t pitch = f->pitch;
     double *new_row = f->new_row, *weights = f->weights, *precision = f->precision;
     const double *kernel = f->d.kernel;
-    for (ptrdiff_t j = 0; j < n; j += LANES)
-        store(new_row + j, splat(0)), store(weights + j, splat(0)), store(precision + j, splat(0));
+    for (ptrdiff_t j = 0; j < n; j += LANES) {
+        store(new_row + j, splat(0)), store(weights + j, splat(0));
+        if (changed)
+            store(precision + j, splat(0));
+    }
     for (ptrdiff_t i = 0; i < n; i += LANES) {
         const double *rows = f->whitening + i * pitch;
         vec sums[LANES] = {0}, features[LANES], means[LANES];
@@ -105,7 +108,9 @@ static void sweep_whitening(const krlst *f, ptrdiff_t n) {
                 square += entry * entry;
                 sums[r] += entry * next;
             }
-            store(new_row + j, row), store(weights + j, weight), store(precision + j, square);
+            store(new_row + j, row), store(weights + j, weight);
+            if (changed)
+                store(precision + j, square);
         }
         store(f->features + i, sum_each(sums, LANES));
     }
@@ -113,14 +118,17 @@ static void sweep_whitening(const krlst *f, ptrdiff_t n) {
 
 /* Finds the row that W gains with the newcomer, centre n, and returns the centre whose removal
  * would change the function at it the least: |weight| / precision. */
-static ptrdiff_t rank_centres(const krlst *f, ptrdiff_t n, double novelty) {
-    sweep_whitening(f, n);
+static ptrdiff_t rank_centres(const krlst *f, ptrdiff_t n, double novelty, bool changed) {
+    if (changed)
+        sweep_whitening(f, n, true);
+    else
+        sweep_whitening(f, n, false);
     const double diagonal = 1 / sqrt(novelty), newest = f->mean[n];
-    double *loss = f->precision;
+    double *loss = f->weights;
     for (ptrdiff_t j = 0; j < n; j += LANES) {
         const vec row = -diagonal * load(f->new_row + j);
         store(f->new_row + j, row);
-        store(loss + j, vabs(load(f->weights + j) + newest * row) / (load(loss + j) + row * row));
+        store(loss + j, vabs(load(loss + j) + newest * row) / (load(f->precision + j) + row * row));
     }
     f->new_row[n] = diagonal;
     ptrdiff_t weakest = n;
@@ -202,6 +210,7 @@ INLINE double condition(const krlst *f, const tw_config *config, ptrdiff_t n, do
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const krlst f = open_state(config, state, s->scratch);
     const double fade = sqrt(config->parameter[FORGETTING]);
+    bool changed = true;
     bool foreseen = false; /* the sample before has left this one's point and features */
     for (ptrdiff_t t = 0; t < s->count; t++) {
         const ptrdiff_t n = *f.d.size;
@@ -219,8 +228,9 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
             read_point(&f.d, config, s, t + 1);
             evaluate_kernel(&f.d, n + 1);
         }
-        const ptrdiff_t weakest = rank_centres(&f, n, novelty);
-        if (n < f.budget || weakest < n) {
+        const ptrdiff_t weakest = rank_centres(&f, n, novelty, changed);
+        changed = n < f.budget || weakest < n;
+        if (changed) {
             memcpy(f.whitening + n * f.pitch, f.new_row, (n + 1) * sizeof(double));
             f.features[n] = real_dot(f.new_row, f.d.kernel, n + 1);
         }
@@ -259,7 +269,7 @@ static void apply(const tw_config *config, void *state, const stretch *s) {
         }
         return;
     }
-    sweep_whitening(&f, n);
+    sweep_whitening(&f, n, false);
     for (ptrdiff_t t = 0; t < s->count; t++) {
         read_point(&f.d, config, s, t);
         evaluate_kernel(&f.d, n);
@@ -269,7 +279,7 @@ static void apply(const tw_config *config, void *state, const stretch *s) {
 
 static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
     const krlst f = open_state(config, state, scratch);
-    sweep_whitening(&f, *f.d.size);
+    sweep_whitening(&f, *f.d.size, false);
     give_weights(&f.d, f.weights, f.budget, weights);
 }
 

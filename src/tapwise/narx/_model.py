@@ -170,6 +170,7 @@ class NARX(FittedModel, SaveableEstimator):
         """Track the coefficients by RLS, over rows that follow those fitted last.
 
         The terms stay as they are. An unfitted model chooses them from this call's rows.
+        `refine` plays no part.
 
         Parameters
         ----------

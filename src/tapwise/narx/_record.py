@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from tapwise.regression._frames import Columns
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+MAX_OUTPUTS = 1000
 _STRETCH_WORK = 30_000_000  # multiplications between chances for Ctrl-C
 
 
@@ -195,11 +197,11 @@ def read_record(
     """Read training data, and name its signals."""
     inputs, outputs = read_pair(X, y)
     count = outputs.values.shape[1]
-    if count == 0:
-        raise ValueError("y has no columns")
+    if not 1 <= count <= MAX_OUTPUTS:
+        raise ValueError(f"y has {count:,} columns, not 1 to {MAX_OUTPUTS:,}; time goes on axis 0")
     taken = (outputs.names or []) + (inputs.names or [])
     if len(set(taken)) < len(taken):
-        twice = next(name for name in taken if taken.count(name) > 1)
+        twice = Counter(taken).most_common(1)[0][0]
         raise ValueError(
             f"two signals are named {twice!r}; rename one, or, if X holds the output, drop that "
             "column: the model delays y by itself"

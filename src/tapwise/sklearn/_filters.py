@@ -51,7 +51,8 @@ class FilterRegressor(MultiOutputMixin, RegressorMixin, OnlineEstimator):
 class RLSRegressor(FilterRegressor):
     """Linear regression by recursive least squares: the exact fit after every row.
 
-    With the defaults it equals `LinearRegression`, however the rows are cut into calls.
+    With the defaults it equals `LinearRegression` once the rows determine the coefficients, however
+    they are cut into calls.
 
     Parameters
     ----------
