@@ -139,6 +139,17 @@ def test_the_default_step_learns_from_a_stream(chunk):
     assert model.coef_[-1] == 0
 
 
+def test_the_default_step_follows_a_trend_and_a_column_that_wakes_up():
+    X, y = problem(3000, 2)
+    X[:1000, 0] *= 1e-9
+    X[:, 1] = np.arange(3000)
+    y = X @ [1, 0.01] + 0.1 * np.random.default_rng(1).normal(size=3000)
+    model = SGDLeastSquares()
+    for start in range(0, 3000, 50):
+        model.partial_fit(X[start : start + 50], y[start : start + 50])
+    assert model.score(X, y) > 0.99
+
+
 def test_shuffling_is_seeded_and_visits_each_row_once():
     X, y = np.eye(50), np.arange(50.0)
     keywords = {"step": 0.5, "epochs": 1, "tol": None}

@@ -40,9 +40,8 @@ class Equations:
         # What waits for the newest output goes last, among factors and among terms.
         urgency = np.where(fed_back, -delay, -self.delay - 1)
         factors = np.argsort(urgency, axis=1, kind="stable")
-        signal, delay, fed_back = (
-            np.take_along_axis(array, factors, axis=1) for array in (signal, delay, fed_back)
-        )
+        moved = np.arange(len(terms))[:, None], factors
+        signal, delay, fed_back = signal[moved], delay[moved], fed_back[moved]
         # Terms that differ in their inputs only lie side by side, and form a group.
         degrees = np.maximum(fed_back.sum(axis=1), 1)
         degree = degrees.max(initial=1)

@@ -96,7 +96,7 @@ class _Problem:
             for start in range(0, len(errors), _BLOCK):
                 rows = slice(start, start + _BLOCK)
                 block = np.column_stack([errors[rows], slopes[rows]])
-                triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+                triangle[:] = np.linalg.qr(np.vstack([triangle, block]), mode="r")
             if not np.isfinite(triangle).all():
                 # A chaotic run is bounded, but its derivatives are not: stop here.
                 triangle = np.zeros_like(triangle)

@@ -20,7 +20,7 @@ def coefficient_table(
         head = f"{f'Terms of {name}[k]':<{width}}  {'Coefficient':>13}  {'Std. error':>10}"
         rows = [
             f"{terms[i]:<{width}}  {values[i]:>#13.6g}  {spreads[i]:>#10.3g}"
-            for i in np.flatnonzero(used)
+            for i in np.flatnonzero(used).tolist()
         ]
         blocks.append("\n".join([head, "-" * len(head), *rows]))
     return "\n\n".join(blocks)

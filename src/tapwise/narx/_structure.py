@@ -66,5 +66,6 @@ def _selected(model: NARX, record: Record) -> tuple[Table, Flags]:
             max_terms=model.max_terms,
             progress=model.progress,
         )
-        support[np.ix_(outputs, np.array(chosen, dtype=int))] = True
+        for output in outputs:
+            support[output, chosen] = True
     return table, support

@@ -33,11 +33,11 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
         before = dict(vars(self))
         try:
             for name in self._learned if afresh else ():
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             yield not self.__sklearn_is_fitted__()
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _rows(self, X: Any, first: bool = False) -> Floats:

@@ -79,9 +79,8 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
     _learned = (
         *OnlineEstimator._learned,
         *("coef_", "intercept_", "loss_curve_", "n_iter_", "n_updates_"),
-        *("_weights", "_velocity", "_moments", "_count"),
+        *("_weights", "_velocity", "_moments", "_count", "_frame"),
     )
-    _derived = ("_frame",)
 
     def __init__(
         self,
@@ -137,13 +136,12 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         if first:
             self._weights, self._velocity = np.zeros((2, size))
             self._moments, self._count, self.n_updates_ = np.zeros((2, size)), 0, 0
+            # The kernel descends on ([x, 0] - centre) * scale; the last entry is the intercept's.
+            self._frame = np.zeros((2, size))
+            self._frame[0, -1], self._frame[1] = -1, [1] * (size - 1) + [bool(self.fit_intercept)]
         elif automatic != bool(self._count):
             raise ValueError("step cannot change between None and a number in partial_fit")
         self._weights, self._velocity = self._weights.copy(), self._velocity.copy()
-        # The kernel descends on ([x, 0] - centre) * scale, whose last entry is the intercept's.
-        self._frame = np.zeros((2, size))
-        centre, scale = self._frame
-        centre[-1], scale[:-1], scale[-1] = -1, 1, bool(self.fit_intercept)
         momentum = real_number(self.momentum, "momentum", "[0, 1)")
         batch = len(x) if self.batch_size is None else self.batch_size
         batch = min(whole_number(batch, "batch_size", _MOST), len(x))
@@ -155,8 +153,8 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         descent = Descent(
             self._weights,
             self._velocity,
-            centre,
-            scale,
+            self._frame[0],
+            self._frame[1],
             batch=batch,
             step=step,
             decay=decay if self.decay is None else real_number(self.decay, "decay", "[0, inf)"),
@@ -168,18 +166,27 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
 
     def _standardise(self, x: Floats, y: Floats) -> Floats:
         """Follow the means and deviations of [x, y], and return y about its mean."""
-        self._moments = self._moments.copy()
+        old_level, (old_centre, old_scale) = self._moments[0, -1], self._frame
+        self._moments, self._frame = self._moments.copy(), self._frame.copy()
+        centre, scale = self._frame
         add_moments(x, y, self._count, self._moments)
         self._count += len(x)
         mean, scatter = self._moments
         if not math.isfinite(scatter.sum()):
             raise ValueError("the squares of X or y overflow; scale them down")
         power = scatter[:-1] / self._count
-        if self.fit_intercept:
-            self._frame[0, :-1], y = mean[:-1], y - mean[-1]
+        if scale[-1]:
+            centre[:-1], y = mean[:-1], y - mean[-1]
         else:
             power += mean[:-1] ** 2
-        self._frame[1, :-1] = (power > 0) / np.sqrt(power + (power == 0))
+        scale[:-1] = (power > 0) / np.sqrt(power + (power == 0))
+        if self.n_updates_:
+            # The fit stays as it was. But a column whose spread has leapt was fitted to what is
+            # now mere noise, and its coefficient shrinks to suit.
+            steady = 4 * scale > old_scale
+            moved = (self._weights * old_scale * steady) @ (centre - old_centre)
+            self._weights *= np.divide(old_scale, scale, out=np.ones_like(scale), where=steady)
+            self._weights[-1] += (moved + old_level - mean[-1]) * scale[-1]
         return y
 
     def _suited_step(
@@ -248,8 +255,8 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
 
     def _resume(self) -> None:
         size = self.n_features_in_ + 1
-        shapes = self._weights.shape, self._velocity.shape, self._moments.shape
-        if shapes != ((size,), (size,), (2, size)):
+        shapes = self._weights.shape, self._velocity.shape, self._moments.shape, self._frame.shape
+        if shapes != ((size,), (size,), (2, size), (2, size)):
             raise ValueError("its arrays do not suit its number of features")
 
 
