@@ -110,11 +110,24 @@ static inline double factor_add_row(const factor *f, planar z, double weight, do
 
 /* The coefficients of the target in column `target`. */
 static inline void factor_solve(const factor *f, ptrdiff_t target, planar coefficients) {
+    /* A vector load would stall on the coefficients just stored, so those come one by one. */
+    enum { RECENT = 16 };
+    scalar latest = ZERO;
     for (ptrdiff_t i = f->pivots - 1; i >= 0; i--) {
         const planar row = factor_row(f, i);
-        const scalar known =
-            dot(advanced(row, i + 1), advanced(coefficients, i + 1), f->pivots - 1 - i);
-        put(coefficients, i, sub(at(row, target), known));
+        const ptrdiff_t far = MIN(i + RECENT, f->pivots);
+        scalar rest = at(row, target), other = ZERO;
+        if (far < f->pivots)
+            rest = sub(rest, dot(advanced(row, far), advanced(coefficients, far), f->pivots - far));
+        UNROLLED (k, RECENT - 2) {
+            const ptrdiff_t j = i + RECENT - 1 - k;
+            scalar *sum = k % 2 ? &rest : &other;
+            if (j < far)
+                *sum = mul_sub(*sum, at(row, j), at(coefficients, j));
+        }
+        rest = add(rest, other);
+        latest = i + 1 < far ? mul_sub(rest, at(row, i + 1), latest) : rest;
+        put(coefficients, i, latest);
     }
 }
 

@@ -64,17 +64,34 @@ INLINE void windup_note(const windup_guard *g, ptrdiff_t i, scalar correlation) 
         g->block[1][i] += correlation.im;
 }
 
+/* The share of its peak that the best excited pivot has kept, down to a millionth; zero in silence.
+ */
+static inline double windup_level(const windup_guard *g, ptrdiff_t n) {
+    double level = 1e-6, fresh = 0;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        level = MAX(level, g->peak[i] > 0 ? g->steady[i] / g->peak[i] : 0);
+        fresh += g->fresh[i];
+    }
+    return fresh > 0 ? level : 0;
+}
+
 /* Stops the decay of `energy` at its floors; `prior` stands for the peak of a pivot that has none
- * yet. Returns whether any is held. */
+ * yet. Returns whether any is held.
+ *
+ * A lower floor than the usual is for keeping to the textbook's numbers wherever they are sound. It
+ * only bounds the pivots' spread, so it falls and rises with the input as a whole. */
 static inline bool windup_hold(const windup_guard *g, double *restrict energy, ptrdiff_t n,
                                double decay, double prior) {
     double *restrict fresh = g->fresh, *restrict reviewed = g->reviewed;
     double *restrict steady = g->steady, *restrict peak = g->peak, *restrict held = g->held;
-    const double share = g->floor_share;
+    const double level = g->floor_share < FLOOR_SHARE ? windup_level(g, n) : 0;
+    const bool follows = level > 0;
+    const double share = g->floor_share * (follows ? level : 1);
     int64_t any = 0;
     for (ptrdiff_t i = 0; i < n; i++) {
         const double known = peak[i], floor = share * (known > 0 ? known : prior);
-        const double lowest = MIN(floor, reviewed[i]), clipped = MIN(fresh[i], 16 * known);
+        const double lowest = follows && known > 0 ? floor : MIN(floor, reviewed[i]);
+        const double clipped = MIN(fresh[i], 16 * known);
         any |= energy[i] < lowest;
         held[i] = energy[i] < lowest ? 1.0 : 0.0;
         reviewed[i] = energy[i] = MAX(energy[i], lowest);

@@ -14,6 +14,8 @@ Array = NDArray[Any]
 
 def as_double(values: ArrayLike, name: str = "the input") -> Array:
     """Return `values` as float64 or complex128, with NaN for masked entries."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.aligned:
+        return values
     array = as_numbers(values, name, allow_complex=True)
     return convert(array, np.complex128 if array.dtype.kind == "c" else np.float64)
 

@@ -318,9 +318,19 @@ def test_rls_does_not_wind_up_in_silence():
     np.testing.assert_allclose(f.w, H, atol=1e-8)
 
 
-def test_rls_does_not_wind_up_on_a_tone():
+@pytest.mark.parametrize("level", [1e-3, 1e-6])
+def test_rls_follows_the_peer_when_the_signals_fade(level):
+    d, x = system(np.random.default_rng(0), 1000, 4)
+    d[200:] *= level
+    x[200:] *= level
+    assert_same(*(m.filters.FilterRLS(4, mu=0.9, w="zeros").run(d, x) for m in (pa, peer)))
+
+
+@pytest.mark.parametrize("pause", [0, 2000])
+def test_rls_does_not_wind_up_on_a_tone(pause):
     x = pa.input_from_history(np.sin(0.3 * np.arange(5003)), 4)
-    d = x @ H + 0.01 * np.random.default_rng(0).normal(size=5000)
+    x = np.insert(x, 2500, np.zeros((pause, 4)), axis=0)
+    d = x @ H + 0.01 * np.random.default_rng(0).normal(size=len(x))
     _, e, w = pa.filters.FilterRLS(4, mu=0.9, w="zeros").run(d, x)
     assert abs(w).max() < 2
     assert e[100:].std() < 0.012

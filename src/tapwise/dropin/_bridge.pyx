@@ -239,7 +239,7 @@ cdef class Engine(Stream):
 
     def set_field(self, str name, values):
         """Replace one field of the kernel's saved state with these doubles."""
-        values = np.require(values, np.float64, "CA")
+        values = cnp.PyArray_FROM_OTF(values, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_CARRAY_RO)
         count = self.exchange_one(name, values, True)
         if count != values.size:
             raise ValueError(f"expected {count} real numbers, not {values.size}")

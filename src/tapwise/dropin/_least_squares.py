@@ -10,7 +10,7 @@ from tapwise._rls import factor_of_inverse, inverse_of_factor
 from tapwise.dropin._bridge import Engine
 from tapwise.dropin._translated import Mirror, scalars, set_scalars
 
-# Once the peers' matrix has grown a hundred million times, half their digits are gone: the guard
+# At a spread of a hundred million in the peers' matrix, half their digits are gone: the guard
 # acts only from there. The regularization is adaptfilt's start; the others set their own.
 RLS_PARAMETERS = {"regularization": 2.0, "windup_guard": 1e-8}
 

@@ -77,7 +77,8 @@ def memory_mirror(index: int, of_dtype: bool = False) -> Mirror:
         return memory[index:].view(engine.dtype) if of_dtype else memory[index:]
 
     def store(engine: Engine, value: Any) -> None:
-        memory = np.nan_to_num(engine.field("memory"), posinf=0, neginf=0)
+        memory = engine.field("memory")
+        memory[~np.isfinite(memory)] = 0
         place(engine, memory)[0] = value
         engine.set_field("memory", memory)
 
