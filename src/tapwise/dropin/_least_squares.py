@@ -10,9 +10,9 @@ from tapwise._rls import factor_of_inverse, inverse_of_factor
 from tapwise.dropin._bridge import Engine
 from tapwise.dropin._translated import Mirror, scalars, set_scalars
 
-# At a spread of a hundred million in the peers' matrix, half their digits are gone: the guard
+# At a spread of ten million in the peers' matrix, about half their digits are gone: the guard
 # acts only from there. The regularization is adaptfilt's start; the others set their own.
-RLS_PARAMETERS = {"regularization": 2.0, "windup_guard": 1e-8}
+RLS_PARAMETERS = {"regularization": 2.0, "windup_guard": 1e-7}
 
 _GUARD_LEVELS = 5  # rows of the guard's state that real and complex filters share
 
