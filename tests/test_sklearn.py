@@ -58,6 +58,18 @@ def test_rls_in_pieces_is_weighted_ridge_with_forgetting(intercept, alpha, targe
     assert model.coef_.shape == (*y.shape[1:], 5)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_rls_is_linear_regression_from_the_first_row(intercept):
+    X, y = problem(30, 12)
+    X[:, 3], X[:, 7] = X[:, 2], 0
+    model = RLSRegressor(fit_intercept=intercept)
+    assert not hasattr(model, "coef_")
+    for end in range(1, 30):
+        model.partial_fit(X[end - 1 : end], y[end - 1 : end])
+        peer = LinearRegression(fit_intercept=intercept).fit(X[:end], y[:end])
+        assert_close([model.intercept_, *model.coef_], [peer.intercept_, *peer.coef_])
+
+
 @pytest.mark.parametrize("rows", [40, 60_000])
 def test_rls_takes_timestamps_and_a_full_set_of_dummies(rows):
     X, y = problem(rows)

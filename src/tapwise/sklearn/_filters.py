@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,8 +52,7 @@ class FilterRegressor(MultiOutputMixin, RegressorMixin, OnlineEstimator):
 class RLSRegressor(FilterRegressor):
     """Linear regression by recursive least squares: the exact fit after every row.
 
-    With the defaults it equals `LinearRegression` once the rows determine the coefficients, however
-    they are cut into calls.
+    With the defaults it equals `LinearRegression`, however the rows are cut into calls.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ class RLSRegressor(FilterRegressor):
     Attributes
     ----------
     coef_ : ndarray, (features,) or (targets, features)
-        Zero for a feature that is so far a combination of those before it.
+        While the rows leave a choice, the shortest of the best fits.
     intercept_ : float, or ndarray of shape (targets,)
 
     Examples
@@ -119,10 +119,32 @@ class RLSRegressor(FilterRegressor):
             for start in range(0, len(y), length):
                 part = slice(start, start + length)
                 self._add(X[part], y[part], None if roots is None else roots[part])
-            fitted = self._filter.weights[0] if self._flat else self._filter.weights
-            self.coef_ = fitted[..., 1:].copy()
-            self.intercept_ = fitted[..., 0] - self.coef_ @ self._origin[1:]
+            for name in ("coef_", "intercept_"):
+                self.__dict__.pop(name, None)
+            if afresh:
+                self._solve()
         return self
+
+    # After partial_fit these are found on request, since a choice of fits costs features^3.
+    @functools.cached_property
+    def coef_(self) -> Floats:
+        return self._solve()[0]
+
+    @functools.cached_property
+    def intercept_(self) -> Any:
+        return self._solve()[1]
+
+    def _solve(self) -> tuple[Floats, Any]:
+        fitted = self._filter.weights
+        if not fitted[:, 1:].all():  # RLS gives a zero to each weight that is not determined
+            state = self._filter._state()
+            unit = self._filter._unit_factor(state)[0, :, :-1]
+            free = np.linalg.solve(unit, np.eye(len(unit))[:, state["energy"][0] == 0])
+            fitted = fitted - (free @ np.linalg.lstsq(free[1:], fitted.T[1:], rcond=None)[0]).T
+        fitted = fitted[0] if self._flat else fitted
+        coef, own = fitted[..., 1:].copy(), self.__dict__
+        intercept = fitted[..., 0] - coef @ self._origin[1:]
+        return own.setdefault("coef_", coef), own.setdefault("intercept_", intercept)
 
     def _start(self, row: Floats, targets: int) -> None:
         penalty = real_number(self.regularization, "regularization", "[0, inf)")
