@@ -176,6 +176,23 @@ def test_formula_keeps_rows_and_levels(frame):
     assert_allclose(np.array(results.params), RollingOLS(Y, x, 9).fit().params)
 
 
+def test_later_rows_go_through_the_formula():
+    table = pd.DataFrame({"y": Y, "a": X[:, 1], "kind": LABELS})
+    first = RollingOLS.from_formula("y ~ a", table[:30], 9, groups="kind").fit()
+    whole = RollingOLS.from_formula("y ~ . - kind", table, 9, groups="kind").fit()
+    pd.testing.assert_frame_equal(first.extend(table[30:]).params, whole.params[30:])
+
+    def doubled(values):
+        return 2 * values
+
+    results = RecursiveLS.from_formula("y ~ doubled(a) + kind", table).fit()
+    expected = results.model.exog[30:] @ results.params
+    assert_allclose(results.forecast(exog=table[["a", "kind"]][30:]), expected)
+    assert results.append(table[:2]).nobs == 42
+    with pytest.raises(ValueError, match="category that the model lacks"):
+        results.append(table.assign(kind="new"))
+
+
 @pytest.mark.parametrize("frame", [np.asarray, pd.DataFrame, pl.DataFrame])
 def test_add_constant(frame):
     assert_array_equal(np.array(add_constant(frame(X[:, 1:]), prepend=False))[:, 2], 1)

@@ -163,6 +163,9 @@ def test_misuse_is_explained():
         LeastSquares().fit(np.ones((2, 10**5)), np.ones(2))
     with pytest.raises(ValueError, match="rescale"):
         LeastSquares().fit([[1, 1e-200], [1, 3e-200], [1, 4e-200]], [1, 2, 3]).predict([1, 0])
+    with pytest.raises(ValueError, match="column of y"):
+        LeastSquares().fit([1, 1, 1], [1e-200, 3e-200, 4e-200]).conf_int()
+    assert np.isnan(fit.predict([[1, np.inf, 0], [1, np.nan, 0]])).all()
 
 
 def started():

@@ -1,6 +1,9 @@
 """Threads change no bit."""
 
+import _thread
 import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -51,3 +54,21 @@ def test_in_a_forked_child():
     process.start()
     process.join(60)
     assert process.exitcode == 0
+
+
+def test_threads_that_share_a_fit_lose_no_rows():
+    fit = LeastSquares()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fit.update, np.split(X, 300), np.split(Y, 300)))
+    assert fit.nobs == len(Y)
+    np.testing.assert_allclose(fit.params, LeastSquares().fit(X, Y).params)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_stops_a_long_update_and_adds_nothing(workers):
+    fit = LeastSquares(workers=workers).fit(X, Y)
+    endless = np.broadcast_to(X[0], (10**12, 4)), np.broadcast_to(Y[0], 10**12)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        fit.update(*endless)
+    assert fit.nobs == len(Y)

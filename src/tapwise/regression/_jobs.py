@@ -5,6 +5,7 @@ The cuts depend on the problem alone, so any number of threads gives the same bi
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -36,42 +37,36 @@ def run_jobs(
     if end - first <= size:
         return [job(first, end)]
     starts = range(first, end, size)
-    waiting, results = list(reversed(starts)), {}
+    if threads == 1:
+        return [job(start, min(start + size, end)) for start in starts]
+    waiting = iter(starts)
+    results, lock = {}, threading.Lock()
+
+    def next_start() -> int | None:
+        with lock:
+            return next(waiting, None)
 
     def work(part: int, parts: int) -> None:
+        nonlocal waiting
         try:
-            while start := _take(waiting):
-                results[start[0]] = job(start[0], min(start[0] + size, end))
-        except BaseException:
-            waiting.clear()
-            raise
+            for start in iter(next_start, None):
+                results[start] = job(start, min(start + size, end))
+        finally:
+            waiting = iter(starts[:0])  # after an error or Ctrl-C, the other threads stop too
 
-    if threads == 1:
-        work(0, 1)
-    else:
-        run_parts(work, min(threads, len(starts)))
+    run_parts(work, min(threads, len(starts)))
     return [results[start] for start in starts]
 
 
-def _take(waiting: list[int]) -> list[int]:
-    """The next job's start, or nothing. A pop is atomic, where a test and a pop are not."""
-    try:
-        return [waiting.pop()]
-    except IndexError:
-        return []
-
-
-def copy_rows(values: np.ndarray, threads: int, places: np.ndarray | None = None) -> np.ndarray:
-    """A float64 copy in the same order of memory, with row i at `places[i]`."""
-    if places is None and (threads == 1 or len(values) <= MAX_JOB_ROWS):
-        return values.astype(np.float64)
-    copy = np.empty_like(values, np.float64)
+def move_rows(values: np.ndarray, places: np.ndarray, threads: int) -> np.ndarray:
+    """A copy in the same order of memory, with row i at `places[i]`."""
+    copy = np.empty_like(values)
     by_column = values.ndim == 2 and copy.flags.f_contiguous
     pairs = list(zip(values.T, copy.T, strict=True)) if by_column else [(values, copy)]
 
     def job(first: int, end: int) -> None:
         for source, target in pairs:
-            target[slice(first, end) if places is None else places[first:end]] = source[first:end]
+            target[places[first:end]] = source[first:end]
 
     run_jobs(job, 0, len(values), MAX_JOB_ROWS // 2, threads)
     return copy

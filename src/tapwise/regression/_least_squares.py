@@ -214,7 +214,7 @@ class LeastSquares(WithFTest, Saveable):
         single = given.values.ndim == 0 or (given.values.ndim == 1 and stream.regressors > 1)
         given = _as_row(given) if single else _frames.as_matrix(given, "X")
         x = convert(_frames.in_order(given, stream.x_names, stream.regressors, "X"), np.float64)
-        if _factors.all_finite(numbers.params):
+        if _factors.all_finite(numbers.params) and not np.isinf(x).any():
             predicted = numbers.params[..., 0] @ x.T
         else:
             predicted = numbers.solve(("forecasts",), x)["forecasts"][:, 0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tapwise.regression import _formulas, _labels, _times
+from tapwise.regression import _formulas, _jobs, _labels, _times
 from tapwise.regression._design import Design
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
@@ -23,11 +23,18 @@ class Model:
     _constant_ruled_out = False  # by rows that are not in the sample
 
     def __init__(
-        self, sample: Sample, missing: str, forgetting: Any, halflife: Any, threads: int
+        self, sample: Sample, missing: str, forgetting: Any, halflife: Any, workers: int
     ) -> None:
         self.missing, self.forgetting, self.halflife = missing, forgetting, halflife
-        self._threads = threads
+        self._threads = _jobs.threads_for(workers)
         self._take(sample)
+
+    @classmethod
+    def _of_formula(cls, formula: str, data: Any, subset: Any, options: dict[str, Any]) -> Self:
+        terms, scope = _formulas.Terms(formula, options), _formulas.caller_scope(2)
+        model = cls(**terms.arguments(_formulas.rows_of(data, subset), scope, options))
+        model.formula, model._terms = formula, terms
+        return model
 
     def _take(self, sample: Sample) -> None:
         self._sample, times = sample, sample.times
@@ -62,11 +69,8 @@ class Model:
         if exog is None:
             if self._terms is None:
                 raise TypeError("new rows need exog, unless the model came from a formula")
-            data = endog
-            endog, exog, _ = _formulas.evaluate_formula(
-                self._terms, data, _formulas.caller_scope(2)
-            )
-            per_row = {name: _formulas.column_of(data, value) for name, value in per_row.items()}
+            arguments = self._terms.arguments(endog, _formulas.caller_scope(2), per_row)
+            return self._shown.sequel(Sample.read(**arguments))
         return self._shown.sequel(Sample.read(endog, exog, **per_row))
 
     def _on(self, sample: Sample, history: int) -> Self:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tapwise._samples import convert
-from tapwise.regression import _frames, _jobs, _times
+from tapwise.regression import _frames, _times
 from tapwise.regression._groups import Groups, read_groups
 
 _PER_ROW = ("y", "x", "weights", "groups", "times", "index")
@@ -35,13 +35,7 @@ class Sample:
 
     @classmethod
     def read(
-        cls,
-        endog: Any,
-        exog: Any,
-        weights: Any = None,
-        groups: Any = None,
-        times: Any = None,
-        threads: int = 1,
+        cls, endog: Any, exog: Any, weights: Any = None, groups: Any = None, times: Any = None
     ) -> Sample:
         """`groups` and `times` may name a level of a pandas index."""
         y = _frames.as_matrix(_frames.read(endog, "endog"), "endog")
@@ -64,7 +58,7 @@ class Sample:
         library = "pandas" if index is not None else "numpy"
         if index is None and "polars" in (x.library, y.library):
             library = "polars"
-        own_y, own_x = _own(y.values, threads), _own(x.values, threads)
+        own_y, own_x = _own(y.values), _own(x.values)
         return cls(own_y, own_x, weights, groups, times, library, index, y.names, x.names)
 
     def sequel(self, later: Sample) -> Sample:
@@ -125,10 +119,8 @@ class Sample:
         return np.arange(len(self.x)) if self.index is None else self.index
 
 
-def _own(values: np.ndarray, threads: int) -> np.ndarray:
-    return _jobs.copy_rows(
-        values if type(values) is np.ndarray else convert(values, float), threads
-    )
+def _own(values: np.ndarray) -> np.ndarray:
+    return (values if type(values) is np.ndarray else convert(values, float)).astype(np.float64)
 
 
 def _level(index: Any, value: Any, name: str) -> Any:

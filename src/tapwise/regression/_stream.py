@@ -152,20 +152,26 @@ class StreamNumbers(Numbers):
     def compute(self, name: str) -> Fields:
         fields = self.solve((name,))
         if name == "coefficients" and not _factors.all_finite(fields[name]):
-            self._refuse_underflow()
+            self._refuse_underflow("X")
+        if name == "squares" and not fields[name][:, 0].all():
+            self._refuse_underflow("y")
         if name == "squares" and not self.centred:
             fields[name][:, 1] += fields[name][:, 2]
             fields[name][:, 2] = 0
         return fields
 
-    def _refuse_underflow(self) -> None:
+    def _refuse_underflow(self, side: str) -> None:
         """Such a column would pass for zeros, and the others be fitted without it."""
         for problem in self.problems if not self.discounted else ():
             count = self.stream.regressors + 1
             parts = _summaries.unpack(problem.whole, count, len(problem.targets))
-            means, pivots = abs(parts["origin"][:count]), np.diagonal(parts["factor"])
-            if ((means > 0) & (means < SMALLEST_VALUE) & (pivots < SMALLEST_VALUE**2)).any():
-                raise ValueError(f"a column of X is below {SMALLEST_VALUE} in size; rescale it")
+            squares = np.append(np.diagonal(parts["factor"]), parts["residual_squares"])
+            means = abs(parts["origin"])
+            lost = (means > 0) & (means < SMALLEST_VALUE) & (squares < SMALLEST_VALUE**2)
+            if (lost[:count] if side == "X" else lost[count:]).any():
+                raise ValueError(
+                    f"a column of {side} is below {SMALLEST_VALUE} in size; rescale it"
+                )
 
     @lazy
     def with_ones(self) -> Fields:

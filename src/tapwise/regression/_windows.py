@@ -89,7 +89,7 @@ class Windows:
     def arrange(self, values: Any, threads: int) -> Any:
         if values is None or self.places is None:
             return values
-        return _jobs.copy_rows(values, threads, self.places)
+        return _jobs.move_rows(values, self.places, threads)
 
     def still_needed(self) -> np.ndarray:
         """The rows that the window or the forecast of a later row could use."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from tapwise._parameters import whole_number
 from tapwise._samples import convert
-from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _frames, _jobs, _model
+from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _frames, _model
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
 from tapwise.regression._labels import Labels, SingleLabels
@@ -68,8 +68,7 @@ class RecursiveLS(_model.Model):
         times: Any = None,
         workers: int = 1,
     ) -> None:
-        threads = _jobs.threads_for(workers)
-        self._sample = sample = Sample.read(endog, exog, times=times, threads=threads)
+        self._sample = sample = Sample.read(endog, exog, times=times)
         if sample.y.shape[1] > 1:
             raise ValueError(
                 f"RecursiveLS takes one target, not {sample.y.shape[1]}; "
@@ -81,7 +80,7 @@ class RecursiveLS(_model.Model):
             self._unconstrained = Design(sample.x, sample.y)
             self._constraints = Constraints(constraints, self.exog_names, self.const_idx)
         missing = _frames.check_choice(missing, "missing", ("drop", "none", "raise"))
-        super().__init__(sample, missing, forgetting, halflife, threads)
+        super().__init__(sample, missing, forgetting, halflife, workers)
 
     @classmethod
     def from_formula(
@@ -92,12 +91,7 @@ class RecursiveLS(_model.Model):
         `subset` picks rows of `data`, and `times` may name a column. Other keywords are the
         constructor's.
         """
-        data = _formulas.rows_of(data, subset)
-        endog, exog, terms = _formulas.evaluate_formula(formula, data, _formulas.caller_scope())
-        options["times"] = _formulas.column_of(data, options.get("times"))
-        model = cls(endog, exog, constraints, **options)
-        model.formula, model._terms = formula, terms
-        return model
+        return cls._of_formula(formula, data, subset, options | {"constraints": constraints})
 
     def _lay_windows(self, times: np.ndarray | None) -> Windows:
         windows = Windows(len(self._sample.x), times=times)
@@ -323,8 +317,14 @@ class RecursiveLSResults(WithLikelihood):
             return _diagnostics.ljung_box(self._residuals, lags)[None]
 
     def forecast(self, steps: int | None = None, *, exog: Any) -> Any:
-        """Predictions for new rows of regressors, from the final coefficients."""
+        """Predictions for new rows of regressors, from the final coefficients.
+
+        A model made from a formula also takes a data frame of the formula's variables.
+        """
         model = self.model
+        framed = isinstance(exog, dict) or hasattr(exog, "columns")
+        if model._terms and framed and not all(name in exog for name in model.exog_names):
+            exog = model._terms.regressors(exog, _formulas.caller_scope())
         given = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
         if np.ndim(exog) == 1 and model.k_exog > 1:
             names = None if given.index is None else list(given.index)

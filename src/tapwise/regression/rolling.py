@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise._parameters import whole_number
-from tapwise.regression import _formulas, _frames, _jobs, _model, _times
+from tapwise.regression import _frames, _model, _times
 from tapwise.regression._labels import Labels
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
 from tapwise.regression._rolling_numbers import RollingNumbers
@@ -82,8 +82,7 @@ class RollingWLS(_model.Model):
         groups: Any = None,
         workers: int = 1,
     ) -> None:
-        threads = _jobs.threads_for(workers)
-        sample = Sample.read(endog, exog, weights, groups, times, threads)
+        sample = Sample.read(endog, exog, weights, groups, times)
         regressors, longest = sample.x.shape[1], MAX_WINDOW
         if window is not None and not _times.is_duration(window):
             window = longest = whole_number(window, "window", MAX_WINDOW)
@@ -96,7 +95,7 @@ class RollingWLS(_model.Model):
         fades = forgetting is not None or halflife is not None
         self.expanding = bool(expanding) or (window is None and fades)
         missing = _frames.check_choice(missing, "missing", ("drop", "skip", "raise"))
-        super().__init__(sample, missing, forgetting, halflife, threads)
+        super().__init__(sample, missing, forgetting, halflife, workers)
 
     @classmethod
     def from_formula(
@@ -113,15 +112,9 @@ class RollingWLS(_model.Model):
         `weights`, `groups` and `times` may name columns of `data`; `subset` picks its rows.
         Other keywords are the constructor's.
         """
-        data = _formulas.rows_of(data, subset)
-        endog, exog, terms = _formulas.evaluate_formula(formula, data, _formulas.caller_scope())
         if weights is not None:
             options["weights"] = weights
-        for name in options.keys() & {"weights", "groups", "times"}:
-            options[name] = _formulas.column_of(data, options[name])
-        model = cls(endog, exog, window, **options)
-        model.formula, model._terms = formula, terms
-        return model
+        return cls._of_formula(formula, data, subset, options | {"window": window})
 
     def _needs_times(self) -> bool:
         return _times.is_duration(self.window) or super()._needs_times()
