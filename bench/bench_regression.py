@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -38,7 +40,7 @@ def test_rolling_coefficients(race, columns, target):
     def ours():
         return RollingOLS(frame["y"], frame[names], WINDOW).fit().params
 
-    case = f"window {WINDOW}, {columns} columns, Polars in and out"
+    case = f"window {WINDOW}, {columns} column{'s' * (columns > 1)}, in Polars"
     race("Rolling coefficients", case, ours, polars_peers(frame, names), len(frame), target, "row")
 
 
@@ -60,7 +62,7 @@ def test_rolling_statistics(race, cov_type, target):
     x, y = pd.DataFrame(x), pd.Series(y)
 
     def statistics(kind, rows):
-        results = kind(y[:rows], x[:rows], WINDOW, expanding=True).fit(cov_type=cov_type)
+        results = kind(y[:rows], x[:rows], WINDOW).fit(cov_type=cov_type)
         return results.params, results.bse, results.rsquared
 
     peer = {"statsmodels": (lambda: statistics(rolling.RollingOLS, 3000), 3000)}
@@ -69,7 +71,9 @@ def test_rolling_statistics(race, cov_type, target):
     race(section, case, lambda: statistics(RollingOLS, len(y)), peer, len(y), target, "row")
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(203, 2), (2000, 3), (20_000, 5), (5000, 20)])
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(203, 2), (1000, 2), (2000, 3), (20_000, 5), (5000, 20)]
+)
 def test_recursive(race, rows, columns):
     x, y = sample(rows, columns)
     peer = {"statsmodels": lambda: sm.RecursiveLS(y, x).fit().cusum}
@@ -87,13 +91,32 @@ def test_recursive(race, rows, columns):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "target"),
-    [(10**6, 20, 5), (10**6, 3, None), (20_000, 150, None), (100, 5, None)],
+    [(10**6, 20, 5), (10**6, 3, None), (20_000, 150, None), (3000, 700, None), (100, 5, None)],
 )
 def test_least_squares(race, rows, columns, target):
     x, y = sample(rows, columns)
     peer = {"numpy.linalg.lstsq": lambda: np.linalg.lstsq(x, y, rcond=None)}
     case = f"{rows:,} rows, {columns} columns"
     race("LeastSquares", case, lambda: LeastSquares().fit(x, y).params, peer, rows, target, "row")
+
+
+def test_least_squares_row_by_row(race):
+    x, y = sample(2000, 5)
+
+    def ours():
+        fit = LeastSquares()
+        for row, target in zip(x, y, strict=True):
+            fit.update(row, target)
+
+    def textbook():
+        inverse, params = 1e6 * np.eye(5), np.zeros(5)
+        for row, target in zip(x, y, strict=True):
+            direction = inverse @ row
+            gain = direction / (1 + row @ direction)
+            params += gain * (target - row @ params)
+            inverse -= np.outer(gain, direction)
+
+    race("LeastSquares", "row by row, 5 columns", ours, {"NumPy": textbook}, len(y), unit="row")
 
 
 def rolling_fit(rows, window, workers=1):
@@ -123,5 +146,9 @@ def test_two_threads(race, job):
             return LeastSquares(workers=workers).fit(x, y)
         return RollingOLS(y, x, WINDOW, groups=groups, workers=workers).fit()
 
+    # The system may keep a new thread on its parent's core for a while.
+    start = time.perf_counter()
+    while time.perf_counter() - start < 1.5:
+        fit(2)
     one = {"one thread": lambda: fit(1)}
     race("Regression on two threads", f"{job}, 20 columns", lambda: fit(2), one, len(y), 1.7, "row")
