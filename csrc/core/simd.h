@@ -118,6 +118,7 @@ typedef real unaligned_vec
 #define CONSTANT_LANE(l, k) (k)
 #define PARTNER_LANE(l, k) ((l) ^ (k))
 #define EARLIER_LANE(l, k) (LANES + (l) - (k))
+#define LATER_LANE(l, k) ((l) + (k))
 #define LOW_PAIR(l, k) ((l) & (k) ? LANES + (l) - (k) : (l))
 #define HIGH_PAIR(l, k) ((l) & (k) ? LANES + (l) : (l) + (k))
 #define ALTERNATE_LANE(l, k) (2 * (l) + (k))
@@ -146,6 +147,9 @@ INLINE vec last_lane(vec a) { return SHUFFLE(a, a, CONSTANT_LANE, LANES - 1); }
 
 /* `a` moved up by k lanes (a power of two below LANES); the top of `before` moves in below it. */
 INLINE vec shifted_up(vec before, vec a, int k) { return SHUFFLE_BY(before, a, EARLIER_LANE, k); }
+
+/* `a` moved down by one lane; the first lane of `after` moves in above it. */
+INLINE vec shifted_down(vec a, vec after) { return SHUFFLE(a, after, LATER_LANE, 1); }
 
 /* vmax and vmin give b where either is NaN. */
 #ifdef X86

@@ -36,15 +36,16 @@ INLINE int product_index(int size, int j, int lag) {
 }
 
 /* Planes within a block, and between the products' planes, lie this far apart. */
-enum { BLOCK_PLANE = 16, CHUNK = 128, PRODUCT_PLANE = CHUNK * LAG_PITCH + 16 };
+enum { BLOCK_PLANE = 16, PRODUCT_PLANE = BLOCK * LAG_PITCH };
 
 typedef struct {
     _Alignas(TW_ALIGNMENT) real outputs[PLANES * BLOCK_PLANE]; /* under the block's first weights */
     real gains[PLANES * BLOCK_PLANE];
+    real products[PLANES * PRODUCT_PLANE];
 } block;
 
 /* Returns false, with nothing done, if an energy passes the ceiling. */
-typedef bool resolver(rule_context *, block *, real *products, const stretch *, ptrdiff_t t);
+typedef bool resolver(rule_context *, block *, const stretch *, ptrdiff_t t);
 
 /* A rule_context, a sample and its gain for each channel of a bank. */
 typedef struct {
@@ -63,17 +64,17 @@ typedef struct {
 } gain_rule;
 
 INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
-                          rule_context *shared, block *b, real *products, const stretch *s,
-                          ptrdiff_t t) {
+                          rule_context *shared, block *b, const stretch *s, ptrdiff_t t) {
+    real *products = b->products;
     const planar product = planes(products, PRODUCT_PLANE), d = advanced(s->d, t);
     const planar outputs = advanced(s->y, t);
     if (rule->normalised) {
-        real peak = products[0];
+        vec peak = splat(products[0]); /* as scalars, gcc takes these through integer registers */
         UNROLLED (j, size)
-            peak = MAX(peak, products[product_index(size, j, 0)]);
-        if (UNLIKELY(peak > shared->ceiling))
+            peak = vmax(peak, splat(products[product_index(size, j, 0)]));
+        if (UNLIKELY(peak[0] > shared->ceiling))
             return false;
-        shared->peak = MAX(shared->peak, peak);
+        shared->peak = vmax(splat(shared->peak), peak)[0];
     }
     rule_context context = *shared; /* a copy that the stores below cannot alias */
     scalar y[BLOCK], latest = ZERO;
@@ -140,9 +141,8 @@ void gain_write_weights(const gain_rule *, const tw_config *, void *state, const
 void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive *);
 
 #define RESOLVER(size)                                                                             \
-    static bool resolve_##size(rule_context *c, block *b, real *products, const stretch *s,        \
-                               ptrdiff_t t) {                                                      \
-        return resolve_block(gain, &rule, size, c, b, products, s, t);                             \
+    static bool resolve_##size(rule_context *c, block *b, const stretch *s, ptrdiff_t t) {         \
+        return resolve_block(gain, &rule, size, c, b, s, t);                                       \
     }
 
 /* Exports the file's `gain` as an algorithm. The last arguments are gain_rule's traits. */

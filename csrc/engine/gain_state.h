@@ -40,12 +40,12 @@ typedef struct {
 } learner;
 
 /* Under leakage, each term of a block has decayed for as many samples as it is old. */
-NOINLINE void decay_terms(const learner *l, int size, block *b, real *products) {
+NOINLINE void decay_terms(const learner *l, int size, block *b) {
     for (int p = 0; p < PLANES; p++)
         for (int j = 0; j < size; j++) {
             b->outputs[p * BLOCK_PLANE + j] *= l->decay[j];
             for (int lag = 2; j + lag < size; lag++)
-                products[p * PRODUCT_PLANE + product_index(size, j, lag)] *= l->decay[lag - 1];
+                b->products[p * PRODUCT_PLANE + product_index(size, j, lag)] *= l->decay[lag - 1];
         }
 }
 
@@ -55,12 +55,12 @@ NOINLINE scalar overlap_at(const learner *l, ptrdiff_t t) {
 }
 
 /* Finds the gains and outputs of the block of 2^bits samples at t; see `resolver`. */
-INLINE bool resolve(learner *l, int bits, block *b, real *products, ptrdiff_t t) {
+INLINE bool resolve(learner *l, int bits, block *b, ptrdiff_t t) {
     if (l->rule->uses_overlap)
         l->context.overlap = overlap_at(l, t);
     if (bits && UNLIKELY(l->leaky))
-        decay_terms(l, 1 << bits, b, products);
-    return l->rule->resolve[bits](&l->context, b, products, l->s, t);
+        decay_terms(l, 1 << bits, b);
+    return l->rule->resolve[bits](&l->context, b, l->s, t);
 }
 
 #endif

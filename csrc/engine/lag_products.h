@@ -14,8 +14,8 @@ typedef struct {
 /* A sliding sum keeps the rounding error of all that has passed through it. So it starts afresh
  * after `age` samples, and when the energy falls well below its `peak` since then. */
 typedef struct {
-    lag_row latest;
-    real peak;
+    lag_row coming; /* of the next regressor */
+    vec peak;       /* in its first lane */
     ptrdiff_t age;
 } lag_sums;
 
@@ -42,6 +42,10 @@ INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
     return sum[0];
 }
 
+NOINLINE void restart_lags(lag_sums *sums, planar u, ptrdiff_t taps) {
+    *sums = (lag_sums){lags_of(u, taps)};
+}
+
 INLINE void store_lags(real *products, ptrdiff_t t, lag_row row) {
     UNROLLED (v, LAG_VECTORS)
         cv_store(planes(products, PRODUCT_PLANE), t * LAG_PITCH + v * LANES, row.lags[v]);
@@ -53,36 +57,29 @@ NOINLINE void renew_block(real *products, planar u, ptrdiff_t taps) {
         store_lags(products, j, lags_of(advanced(u, j), taps));
 }
 
-/* Fills a row of `products` for each of `count` regressors from u on; count is whole blocks. */
-NOINLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps,
-                         ptrdiff_t count) {
+/* Fills a row of `products` for each of a block's regressors, from u on. */
+INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps) {
     enum { TOO_SHORT_TO_SLIDE = 4 };
     if (taps <= TOO_SHORT_TO_SLIDE) {
-        for (ptrdiff_t t = 0; t < count; t += BLOCK)
-            renew_block(products + t * LAG_PITCH, advanced(u, t), taps);
+        renew_block(products, u, taps);
         return;
     }
-    /* `row` is that of the coming regressor. */
-    lag_row row = sums->age ? sums->latest : lags_of(u, taps);
-    real peak = sums->age ? sums->peak : 0;
-    for (ptrdiff_t t = 0; t < count; t += BLOCK) {
-        vec low = row.lags[0].re, high = low;
-        UNROLLED (j, BLOCK) {
-            store_lags(products, t + j, row);
-            low = vmin(low, row.lags[0].re);
-            high = vmax(high, row.lags[0].re);
-            UNROLLED (v, LAG_VECTORS)
-                row.lags[v] = cv_add(row.lags[v],
-                                     cv_sub(lag_term(u, t + j + taps, v), lag_term(u, t + j, v)));
-        }
-        peak = MAX(peak, high[0]);
-        if (UNLIKELY(!(low[0] >= peak * (real)(1.0 / DEEPEST_FALL)))) {
-            renew_block(products + t * LAG_PITCH, advanced(u, t), taps);
-            row = lags_of(advanced(u, t + BLOCK), taps);
-            peak = 0;
-        }
+    if (UNLIKELY(!sums->age))
+        restart_lags(sums, u, taps);
+    lag_row row = sums->coming;
+    vec low = row.lags[0].re, high = sums->peak;
+    UNROLLED (j, BLOCK) {
+        store_lags(products, j, row);
+        low = vmin(low, row.lags[0].re);
+        high = vmax(high, row.lags[0].re);
+        UNROLLED (v, LAG_VECTORS)
+            row.lags[v] = cv_add(row.lags[v], cv_sub(lag_term(u, j + taps, v), lag_term(u, j, v)));
     }
-    *sums = (lag_sums){row, peak, sums->age + count < LONGEST_SLIDE ? sums->age + count : 0};
+    *sums = (lag_sums){row, high, (sums->age + BLOCK) & (LONGEST_SLIDE - 1)};
+    if (UNLIKELY(!(low[0] >= high[0] * (real)(1.0 / DEEPEST_FALL)))) {
+        renew_block(products, u, taps);
+        sums->age = 0;
+    }
 }
 
 #endif

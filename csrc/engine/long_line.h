@@ -202,22 +202,20 @@ NOINLINE void correct_frame(const frames *f, planar u, ptrdiff_t taps, ptrdiff_t
  * Under leakage, the frame's outputs and gains are kept in the scale of its first weights. */
 static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
     const planar u = regressor(l->config, l->s, t), w = l->state.w;
-    real *lags = take_line_scratch(l->n, &(arena){l->s->scratch}).products;
     start_frame(f, w, u, l->n);
     clear(f->gains, f->hop);
-    lag_sums sums = {.age = 1};
+    lag_sums sums = {.age = BLOCK};
     UNROLLED (v, LAG_VECTORS)
-        sums.latest.lags[v] = cv_load(f->products, v * LANES);
+        sums.coming.lags[v] = cv_load(f->products, v * LANES);
     double decay = 1;
     ptrdiff_t j = 0;
     for (; j < f->hop; j += BLOCK) {
-        if (j % SHORTEST_HOP == 0)
-            slide_lags(&sums, lags, advanced(u, j), l->n, SHORTEST_HOP);
         block b;
+        slide_lags(&sums, b.products, advanced(u, j), l->n);
         const planar outputs = planes(b.outputs, BLOCK_PLANE), gains = planes(b.gains, BLOCK_PLANE);
         UNROLLED (k, BLOCK)
             put(outputs, k, scaled(at(f->outputs, j + k), (real)decay));
-        if (!resolve(l, BLOCK_BITS, &b, lags + j % SHORTEST_HOP * LAG_PITCH, t + j))
+        if (!resolve(l, BLOCK_BITS, &b, t + j))
             break;
         if (UNLIKELY(l->leaky)) {
             for (int k = 0; k < BLOCK; k++)

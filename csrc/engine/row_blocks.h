@@ -78,10 +78,10 @@ INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const 
             add_products(outputs, products, size, w, first, pitch, whole, false, rest);
         block b;
         store_sums(planes(b.outputs, BLOCK_PLANE), outputs, size);
-        store_sums(planes(s->scratch, PRODUCT_PLANE), products, size * (size + 1) / 2);
+        store_sums(planes(b.products, PRODUCT_PLANE), products, size * (size + 1) / 2);
         if (s->screened && !reals_finite(b.outputs, MAX(size, LANES)))
             break;
-        if (!resolve(l, bits, &b, s->scratch, t))
+        if (!resolve(l, bits, &b, t))
             break;
 
         if (UNLIKELY(singly)) {

@@ -5,6 +5,7 @@ cimport numpy as cnp
 from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport Py_INCREF, PyTypeObject
 from cpython.tuple cimport PyTuple_SET_ITEM
 from libc.string cimport memcpy, memset
@@ -30,11 +31,13 @@ cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
+    LARGEST_HEAP_BLOCK = 31 << 20
     WORK_WORTH_THE_GIL = 20_000
     WORK_WORTH_THREADS = 1_000_000
 
 MAX_STATE_BYTES = 8 << 30
 
+cdef size_t largest_freed = 1 << 16
 cdef object result_type = Result, ndarray = np.ndarray
 
 
@@ -82,6 +85,19 @@ cdef inline object get_number(int typenum, const void *value):
     if typenum == cnp.NPY_COMPLEX128:
         return (<const double complex *>value)[0]
     return (<const float complex *>value)[0]
+
+
+cdef inline void keep_heap(size_t output_bytes) noexcept:
+    """Keep the pages of a call's two outputs mapped for the next call's.
+
+    glibc hands back free memory beyond twice the largest block freed so far, which two equal
+    arrays just exceed. Faulting it in again takes longer than a short filter does.
+    """
+    global largest_freed
+    cdef size_t size = min(2 * output_bytes, <size_t>LARGEST_HEAP_BLOCK)
+    if size > largest_freed:
+        PyMem_RawFree(PyMem_RawMalloc(size))
+        largest_freed = size
 
 
 cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t count) noexcept:
@@ -316,6 +332,8 @@ cdef class Stream:
             mask = _samples.adapt_mask(adapt, call.count)
             call.adapt, call.adapt_mask = True, <const flag *>mask.data
 
+        if d is not None:
+            keep_heap(call.count * self.channel_count * self.itemsize)
         y = self.new_outputs(call.count)
         call.y = self.describe(y, False, 1)
         if d is not None:
