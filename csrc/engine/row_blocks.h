@@ -45,6 +45,9 @@ INLINE void add_updates(const cvec *gains, const int size, planar w, planar firs
                         ptrdiff_t trace_pitch) {
     cvec sum = cv_load(w, i);
     UNROLLED (m, size) {
+        if (whole) /* wide rows wait on memory, which would be idle during this pass */
+            __builtin_prefetch(
+                (const void *)((uintptr_t)(first.re + i) + (size + m) * pitch * sizeof(real)));
         if (trace)
             packed_store(trace + m * trace_pitch, i, sum, whole ? LANES : count);
         sum =
@@ -105,7 +108,7 @@ INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const 
 
 /* Longer blocks hide more latency but cost more products, which tells on wide rows. */
 NOINLINE ptrdiff_t learn_rows(learner *l, ptrdiff_t t, ptrdiff_t end) {
-    if (!IS_COMPLEX && l->n <= (REGISTERS == 32 ? 24 : 12) * LANES)
+    if (l->n <= (REGISTERS == 32 ? (IS_COMPLEX ? 4 : 24) : IS_COMPLEX ? 1 : 12) * LANES)
         t = learn_row_blocks(l, t, end, 2);
     t = learn_row_blocks(l, t, end, 1);
     return learn_row_blocks(l, t, end, 0);
