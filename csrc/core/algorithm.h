@@ -23,7 +23,8 @@ typedef struct {
     planar y;      /* to fill, in order, with the a-priori outputs; the driver forms d - y */
     void *scratch; /* aligned and at first zero; one per thread, so it may cache but not remember */
     /* Set only for an algorithm that `screens_rows`, when x is unchecked: it must stop before the
-     * first sample whose output is not finite, and leave here how many it has done. */
+     * first sample whose output is not finite, and leave here how many it has done.
+     * Complex rows are then as NumPy holds them; see row_spacing. */
     ptrdiff_t *screened;
     /* Set only for an algorithm that `traces`: the weights that sample t finds go to
      * trace + t * trace_pitch, as read_weights would give them. */
@@ -31,6 +32,9 @@ typedef struct {
     ptrdiff_t trace_pitch;
     bool predicting; /* whatever `apply` does to the state will be undone */
 } stretch;
+
+/* From one input of a row to the next, in each plane. */
+INLINE ptrdiff_t row_spacing(const stretch *s) { return IS_COMPLEX && s->screened ? 2 : 1; }
 
 INLINE stretch part_of(const stretch *s, ptrdiff_t from, ptrdiff_t count) {
     stretch part = *s;

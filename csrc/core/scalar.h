@@ -118,6 +118,14 @@ INLINE cvec packed_load(const real *a, ptrdiff_t i) {
     const vec low = load(a + 2 * i), high = load(a + 2 * i + LANES);
     return (cvec){even_lanes(low, high), odd_lanes(low, high)};
 }
+/* Loads the first `count` (1..LANES) lanes; the rest are zero. */
+INLINE cvec packed_load_first(const real *a, ptrdiff_t i, ptrdiff_t count) {
+    if (!IS_COMPLEX)
+        return (cvec){load_first(a + i, count), splat(0)};
+    const vec low = load_first(a + 2 * i, MIN(2 * count, LANES));
+    const vec high = load_first(a + 2 * i + LANES, MAX(2 * count - LANES, 0));
+    return (cvec){even_lanes(low, high), odd_lanes(low, high)};
+}
 /* Stores the first `count` (1..LANES) lanes. */
 INLINE void packed_store(real *a, ptrdiff_t i, cvec value, ptrdiff_t count) {
     UNROLLED (half, PLANES) {

@@ -124,8 +124,8 @@ NOINLINE void record_divergence(const job *j, ptrdiff_t from, ptrdiff_t count) {
 /* Whether the rows can be learned from where they lie, the algorithm looking out for NaN. */
 INLINE bool can_screen(const job *j) {
     const tw_call *call = j->call;
-    return !IS_COMPLEX && j->algorithm->screens_rows && !j->filter->needs.history &&
-           call->x.input == ITEM_BYTES && call->adapt && !call->adapt_mask &&
+    return j->algorithm->screens_rows && !j->filter->needs.history && call->x.input == ITEM_BYTES &&
+           call->adapt && !call->adapt_mask &&
            (!call->trace.data || (j->algorithm->traces && call->every == 1));
 }
 
@@ -143,8 +143,8 @@ INLINE void run_stretch(const job *j, ptrdiff_t from, ptrdiff_t count, ptrdiff_t
     ptrdiff_t done = 0;
     if (!flagged && can_screen(j)) {
         stretch rows = s;
-        rows.x = planes((real *)x, 0);
-        rows.pitch = call->x.time / ITEM_BYTES;
+        rows.x = planes((real *)x, 1);
+        rows.pitch = call->x.time / (ptrdiff_t)sizeof(real);
         rows.screened = &done;
         healthy = run_alike(j, rows, call->first + from, true);
     }

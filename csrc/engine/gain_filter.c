@@ -10,7 +10,10 @@ INLINE bool is_line(const tw_config *config) { return config->inputs == 1 && con
 tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
     arena state = {0}, scratch = {0};
     take_gain_state(rule, config, &state);
-    take_line_scratch(is_line(config) ? config->taps : 0, &scratch);
+    if (is_line(config))
+        take_line_scratch(config->taps, &scratch);
+    else
+        take_reals(&scratch, 2 * PLANES * padded(config->inputs)); /* see planar_regressor */
     for (int i = 0; is_line(config) && i < HOPS && SHORTEST_HOP << i <= config->taps / 4; i++) {
         arena framed = {0};
         take_frames(config->taps, i, &framed);
@@ -24,6 +27,11 @@ tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
 
 /* Learns from t until `end`, or a sample that is too loud or not finite. Returns how far. */
 INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
+    if (l->n <= FEW_WEIGHTS && !l->leaky && !l->s->trace) {
+        real zeros[FEW_WEIGHTS] = {0};
+        const planar before = l->rule->uses_overlap ? regressor_before(l, t) : planes(zeros, 0);
+        return l->rule->learn_few(&l->context, l->config, l->state.w, before, l->s, t, end);
+    }
     if (end - t >= SHORTEST_LINE_RUN && is_line(l->config) && !l->s->trace)
         t = learn_line(l, learn_long_line(l, t, end), end);
     return learn_rows(l, t, end);
@@ -44,7 +52,7 @@ INLINE ptrdiff_t learn_guarded(learner *l) {
                       g->anchor, l->n);
         if (t == end)
             continue;
-        const planar u = regressor(l->config, s, t);
+        const planar u = planar_regressor(l, t);
         if (s->screened && !is_finite(dot(g->w, u, l->n)))
             break;
         /* At least the ceiling that stopped it, however this sum rounds. */
@@ -78,7 +86,7 @@ bool gain_learn(const gain_rule *rule, const tw_config *config, void *state, con
     for (int i = 0; i < rule->memory; i++)
         healthy &= isfinite(l.state.memory[i] = l.context.memory[i]) != 0;
     if (rule->uses_overlap && done)
-        copy(l.state.previous, regressor(config, s, done - 1), l.n);
+        copy(l.state.previous, planar_regressor(&l, done - 1), l.n);
     return healthy;
 }
 

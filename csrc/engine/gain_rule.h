@@ -47,6 +47,14 @@ typedef struct {
 /* Returns false, with nothing done, if an energy passes the ceiling. */
 typedef bool resolver(rule_context *, block *, const stretch *, ptrdiff_t t);
 
+/* So few weights are quickest in registers, a sample at a time. */
+enum { FEW_WEIGHTS = IS_COMPLEX ? 3 : 4 };
+
+/* Learns from t until `end`, or a sample that is too loud or not finite, and returns how far.
+ * `before` is the regressor that came before t. */
+typedef ptrdiff_t few_learner(rule_context *, const tw_config *, planar w, planar before,
+                              const stretch *, ptrdiff_t t, ptrdiff_t end);
+
 /* A rule_context, a sample and its gain for each channel of a bank. */
 typedef struct {
     _Alignas(TW_ALIGNMENT) real parameter[RULE_PARAMETERS][BANK];
@@ -57,11 +65,18 @@ typedef struct {
 
 typedef struct {
     resolver *resolve[BLOCK_BITS + 1]; /* for blocks of 1, 2, 4 and 8 */
+    few_learner *learn_few;
     void (*resolve_bank)(rule_bank *, ptrdiff_t vectors);
     bool normalised; /* it has an `eps`, for which NaN means level.h's */
     bool uses_overlap;
     int memory; /* how much of it the rule uses */
 } gain_rule;
+
+INLINE void keep_memory(const gain_rule *rule, rule_context *shared, const rule_context *used) {
+    UNROLLED (i, RULE_MEMORY)
+        if (i < rule->memory)
+            shared->memory[i] = used->memory[i];
+}
 
 INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
                           rule_context *shared, block *b, const stretch *s, ptrdiff_t t) {
@@ -94,10 +109,48 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
             if (m > j + 1)
                 y[m] = mul_add(y[m], latest, at(product, product_index(size, j, m - j)));
     }
-    UNROLLED (i, RULE_MEMORY)
-        if (i < rule->memory)
-            shared->memory[i] = context.memory[i];
+    keep_memory(rule, shared, &context);
     return true;
+}
+
+/* Each update waits a sample, and the overlap makes up for it: again only one operation is between
+ * one gain and the next error. */
+INLINE ptrdiff_t learn_in_registers(scalar (*gain)(rule_context *, sample), const gain_rule *rule,
+                                    const int n, rule_context *shared, planar u, planar weights,
+                                    planar before, const stretch s, ptrdiff_t t, ptrdiff_t end) {
+    const ptrdiff_t spacing = row_spacing(&s);
+    rule_context context = *shared;
+    scalar w[FEW_WEIGHTS], last[FEW_WEIGHTS], latest = ZERO;
+    UNROLLED (i, n)
+        w[i] = at(weights, i), last[i] = at(before, i);
+    for (; t < end; t++, u = advanced(u, s.pitch)) {
+        scalar row[FEW_WEIGHTS], y;
+        sample now;
+        UNROLLED (i, n) {
+            row[i] = at(u, i * spacing);
+            y = i ? mul_add(y, w[i], row[i]) : mul(w[i], row[i]);
+            now.energy = i ? now.energy + abs2(row[i]) : abs2(row[i]);
+            now.overlap = i ? mul_add(now.overlap, row[i], conjugate(last[i]))
+                            : mul(row[i], conjugate(last[i]));
+        }
+        if (UNLIKELY(!isfinite(y.re) && s.screened))
+            break;
+        if (rule->normalised && UNLIKELY(now.energy > context.peak)) {
+            if (now.energy > context.ceiling)
+                break;
+            context.peak = now.energy;
+        }
+        UNROLLED (i, n)
+            w[i] = mul_add(w[i], latest, conjugate(last[i])), last[i] = row[i];
+        now.error = mul_sub(sub(at(s.d, t), y), latest, now.overlap);
+        put(s.y, t, mul_add(y, latest, now.overlap));
+        latest = gain(&context, now);
+    }
+    UNROLLED (i, n)
+        put(weights, i, mul_add(w[i], latest, conjugate(last[i])));
+    shared->peak = context.peak;
+    keep_memory(rule, shared, &context);
+    return t;
 }
 
 /* The rule is scalar code; the compiler spreads this loop over the lanes. */
@@ -148,9 +201,18 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
 /* Exports the file's `gain` as an algorithm. The last arguments are gain_rule's traits. */
 #define GAIN_FILTER(name, parameter_names, ...)                                                    \
     static resolver resolve_1, resolve_2, resolve_4, resolve_8;                                    \
+    static few_learner learn_few;                                                                  \
     static void resolve_bank(rule_bank *, ptrdiff_t);                                              \
     static const gain_rule rule = {                                                                \
-        {resolve_1, resolve_2, resolve_4, resolve_8}, resolve_bank, __VA_ARGS__};                  \
+        {resolve_1, resolve_2, resolve_4, resolve_8}, learn_few, resolve_bank, __VA_ARGS__};       \
+    static ptrdiff_t learn_few(rule_context *c, const tw_config *config, planar w, planar before,  \
+                               const stretch *s, ptrdiff_t t, ptrdiff_t end) {                     \
+        UNROLLED (i, FEW_WEIGHTS)                                                                  \
+            if (weight_count(config) == i + 1)                                                     \
+                t = learn_in_registers(gain, &rule, i + 1, c, regressor(config, s, t), w, before,  \
+                                       *s, t, end);                                                \
+        return t;                                                                                  \
+    }                                                                                              \
     static void resolve_bank(rule_bank *b, ptrdiff_t vectors) {                                    \
         if (rule.normalised && b->guarded)                                                         \
             resolve_channels(gain, &rule, b, vectors, true);                                       \

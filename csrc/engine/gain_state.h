@@ -49,9 +49,23 @@ NOINLINE void decay_terms(const learner *l, int size, block *b) {
         }
 }
 
+/* Regressor t as two planes. A copy lasts until that of t + 2 is made. */
+INLINE planar planar_regressor(const learner *l, ptrdiff_t t) {
+    const planar u = regressor(l->config, l->s, t);
+    if (row_spacing(l->s) == 1)
+        return u;
+    const planar row = planes((real *)l->s->scratch + t % 2 * PLANES * padded(l->n), padded(l->n));
+    for (ptrdiff_t i = 0; i < l->n; i += LANES)
+        cv_store(row, i, packed_load_first(u.re, i, MIN(l->n - i, LANES)));
+    return row;
+}
+
+INLINE planar regressor_before(const learner *l, ptrdiff_t t) {
+    return t ? planar_regressor(l, t - 1) : l->state.previous;
+}
+
 NOINLINE scalar overlap_at(const learner *l, ptrdiff_t t) {
-    const planar before = t ? regressor(l->config, l->s, t - 1) : l->state.previous;
-    return dot_conjugate(regressor(l->config, l->s, t), before, l->n);
+    return dot_conjugate(planar_regressor(l, t), regressor_before(l, t), l->n);
 }
 
 /* Finds the gains and outputs of the block of 2^bits samples at t; see `resolver`. */

@@ -59,11 +59,6 @@ NOINLINE void renew_block(real *products, planar u, ptrdiff_t taps) {
 
 /* Fills a row of `products` for each of a block's regressors, from u on. */
 INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps) {
-    enum { TOO_SHORT_TO_SLIDE = 4 };
-    if (taps <= TOO_SHORT_TO_SLIDE) {
-        renew_block(products, u, taps);
-        return;
-    }
     if (UNLIKELY(!sums->age))
         restart_lags(sums, u, taps);
     lag_row row = sums->coming;

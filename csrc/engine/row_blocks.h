@@ -18,19 +18,29 @@ INLINE void store_sums(planar to, const cvec *v, const int count) {
     }
 }
 
-/* The vector of a row at i; only `count` lanes of it, unless it is `whole`. */
-INLINE cvec row_vector(planar row, ptrdiff_t i, bool whole, ptrdiff_t count) {
-    return whole ? cv_load(row, i) : cv_load_first(row, i, count);
+/* A block's rows: whole vectors, then `rest` more values. */
+typedef struct {
+    planar first;
+    ptrdiff_t pitch, rest;
+    int size;
+    bool packed;
+} block_rows;
+
+INLINE cvec row_vector(block_rows r, int m, ptrdiff_t i, bool whole) {
+    const planar row = advanced(r.first, m * r.pitch);
+    if (r.packed)
+        return whole ? packed_load(row.re, i) : packed_load_first(row.re, i, r.rest);
+    return whole ? cv_load(row, i) : cv_load_first(row, i, r.rest);
 }
 
-INLINE void add_products(cvec *outputs, cvec *products, const int size, planar w, planar first,
-                         ptrdiff_t pitch, ptrdiff_t i, bool whole, ptrdiff_t count) {
+INLINE void add_products(cvec *outputs, cvec *products, planar w, block_rows r, ptrdiff_t i,
+                         bool whole) {
     cvec u[MOST_ROWS];
-    UNROLLED (m, size) {
-        u[m] = row_vector(first, m * pitch + i, whole, count);
+    UNROLLED (m, r.size) {
+        u[m] = row_vector(r, m, i, whole);
         outputs[m] = cv_mul_add(outputs[m], cv_load(w, i), u[m]);
-        UNROLLED (j, size) {
-            cvec *sum = &products[product_index(size, j, m - j)];
+        UNROLLED (j, r.size) {
+            cvec *sum = &products[product_index(r.size, j, m - j)];
             if (j < m)
                 *sum = cv_mul_add(*sum, u[m], cv_conjugate(u[j]));
             else if (j == m)
@@ -39,19 +49,23 @@ INLINE void add_products(cvec *outputs, cvec *products, const int size, planar w
     }
 }
 
+/* Wide rows wait on memory, which would otherwise be idle during the updates. */
+INLINE void prefetch_next_block(block_rows r, int m, ptrdiff_t i) {
+    const ptrdiff_t ahead = (r.size + m) * r.pitch + (r.packed ? 2 * i : i);
+    UNROLLED (half, 1 + r.packed)
+        __builtin_prefetch((void *)((uintptr_t)r.first.re + (ahead + half * LANES) * sizeof(real)));
+}
+
 /* `trace`, if given, gets the weights that each row finds. */
-INLINE void add_updates(const cvec *gains, const int size, planar w, planar first, ptrdiff_t pitch,
-                        ptrdiff_t i, bool whole, ptrdiff_t count, real *trace,
-                        ptrdiff_t trace_pitch) {
+INLINE void add_updates(const cvec *gains, planar w, block_rows r, ptrdiff_t i, bool whole,
+                        real *trace, ptrdiff_t trace_pitch) {
     cvec sum = cv_load(w, i);
-    UNROLLED (m, size) {
-        if (whole) /* wide rows wait on memory, which would be idle during this pass */
-            __builtin_prefetch(
-                (const void *)((uintptr_t)(first.re + i) + (size + m) * pitch * sizeof(real)));
+    UNROLLED (m, r.size) {
+        if (whole)
+            prefetch_next_block(r, m, i);
         if (trace)
-            packed_store(trace + m * trace_pitch, i, sum, whole ? LANES : count);
-        sum =
-            cv_mul_add(sum, gains[m], cv_conjugate(row_vector(first, m * pitch + i, whole, count)));
+            packed_store(trace + m * trace_pitch, i, sum, whole ? LANES : r.rest);
+        sum = cv_mul_add(sum, gains[m], cv_conjugate(row_vector(r, m, i, whole)));
     }
     cv_store(w, i, sum);
 }
@@ -61,24 +75,25 @@ NOINLINE void update_singly(const learner *l, const block *b, ptrdiff_t t, int s
     for (int m = 0; m < size; m++) {
         trace_weights(l->config, l->state.w, l->s, t + m);
         nudge(l->state.w, l->leaky ? l->decay[1] : 1, at(planes((real *)b->gains, BLOCK_PLANE), m),
-              regressor(l->config, l->s, t + m), l->n);
+              planar_regressor(l, t + m), l->n);
     }
 }
 
 /* Learns blocks of 2^bits samples from t, while they fit and the rule goes on. Returns how far. */
-INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const int bits) {
+INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const int bits,
+                                  const bool packed) {
     const int size = 1 << bits;
     const stretch *s = l->s;
-    const ptrdiff_t pitch = s->pitch, whole = l->n & -LANES, rest = l->n - whole;
+    const ptrdiff_t whole = l->n & -LANES, rest = l->n - whole;
     const planar w = l->state.w;
     const bool singly = l->leaky || (s->trace && l->config->taps > 1);
     for (; t + size <= end; t += size) {
-        const planar first = regressor(l->config, s, t);
+        const block_rows r = {regressor(l->config, s, t), s->pitch, rest, size, packed};
         cvec outputs[MOST_ROWS] = {0}, products[MOST_PRODUCTS] = {0}, gains[MOST_ROWS];
         for (ptrdiff_t i = 0; i < whole; i += LANES)
-            add_products(outputs, products, size, w, first, pitch, i, true, 0);
+            add_products(outputs, products, w, r, i, true);
         if (rest)
-            add_products(outputs, products, size, w, first, pitch, whole, false, rest);
+            add_products(outputs, products, w, r, whole, false);
         block b;
         store_sums(planes(b.outputs, BLOCK_PLANE), outputs, size);
         store_sums(planes(b.products, PRODUCT_PLANE), products, size * (size + 1) / 2);
@@ -96,22 +111,27 @@ INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const 
         real *trace = s->trace ? s->trace + t * s->trace_pitch : NULL;
         if (trace)
             for (ptrdiff_t i = 0; i < whole; i += LANES)
-                add_updates(gains, size, w, first, pitch, i, true, 0, trace, s->trace_pitch);
+                add_updates(gains, w, r, i, true, trace, s->trace_pitch);
         else
             for (ptrdiff_t i = 0; i < whole; i += LANES)
-                add_updates(gains, size, w, first, pitch, i, true, 0, NULL, 0);
+                add_updates(gains, w, r, i, true, NULL, 0);
         if (rest)
-            add_updates(gains, size, w, first, pitch, whole, false, rest, trace, s->trace_pitch);
+            add_updates(gains, w, r, whole, false, trace, s->trace_pitch);
     }
     return t;
 }
 
 /* Longer blocks hide more latency but cost more products, which tells on wide rows. */
-NOINLINE ptrdiff_t learn_rows(learner *l, ptrdiff_t t, ptrdiff_t end) {
+INLINE ptrdiff_t learn_in_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const bool packed) {
     if (l->n <= (REGISTERS == 32 ? (IS_COMPLEX ? 4 : 24) : IS_COMPLEX ? 1 : 12) * LANES)
-        t = learn_row_blocks(l, t, end, 2);
-    t = learn_row_blocks(l, t, end, 1);
-    return learn_row_blocks(l, t, end, 0);
+        t = learn_row_blocks(l, t, end, 2, packed);
+    t = learn_row_blocks(l, t, end, 1, packed);
+    return learn_row_blocks(l, t, end, 0, packed);
+}
+
+NOINLINE ptrdiff_t learn_rows(learner *l, ptrdiff_t t, ptrdiff_t end) {
+    return row_spacing(l->s) == 2 ? learn_in_blocks(l, t, end, true)
+                                  : learn_in_blocks(l, t, end, false);
 }
 
 #endif
