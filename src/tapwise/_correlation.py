@@ -1,6 +1,7 @@
 """Second-order statistics of a filter's regressors, without forming the N x taps matrix."""
 
 import operator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,7 +88,7 @@ class Regressors:
     def _factor(self) -> Array:
         """Return the triangle of the windows and their targets: slower than `_gram`, and exact."""
         ends, at_once = np.flatnonzero(self.usable), max(_WINDOWS_AT_ONCE, 2 * self.size)
-        factor = np.zeros((0, self.size + 1))
+        factor: Any = np.zeros((0, self.size + 1))
         for first in range(0, len(ends), at_once):
             some = ends[first : first + at_once]
             rows = np.column_stack([self._windows(some), self.d[some]])

@@ -60,6 +60,5 @@ class Shifter(Bridge):
     _buffers: tuple[Any, Any]
     def update(self, x_n: float, d_n: float) -> None: ...
 
-@disjoint_base
 class Updater(Shifter):
     def update(self, x_n: float, d_n: float) -> None: ...
