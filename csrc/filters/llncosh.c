@@ -13,7 +13,9 @@ INLINE scalar gain(rule_context *c, sample s) {
         const real below = ((real)34459425 + 16216200 * z) + z2 * ((945945 + 13860 * z) + 45 * z2);
         return scaled(scaled(s.error, step * sharpness), above / below);
     }
-    const real size = IS_COMPLEX ? MATH(hypot)(s.error.re, s.error.im) : magnitude(s.error);
+    real size = magnitude(s.error);
+    if (IS_COMPLEX && UNLIKELY(size > REAL_MAX))
+        size = MATH(hypot)(s.error.re, s.error.im);
     const real fall = MATH(exp)(-2 * MATH(fabs)(sharpness) * size);
     const real scale = MATH(copysign)(1, sharpness) * step / size;
     return scaled(scaled(s.error, scale), (1 - fall) / (1 + fall));
