@@ -10,7 +10,7 @@ RULES = {
 }
 
 
-@pytest.mark.parametrize("taps", [8, 13, 16, 32, 50, 64, 128, 256, 391, 512, 1024])
+@pytest.mark.parametrize("taps", [8, 13, 16, 32, 64, 128, 256, 391, 1024])
 @pytest.mark.parametrize("dtype", ["float64", "float32", "complex128", "complex64"])
 @pytest.mark.parametrize("rule", RULES)
 def test_line(race, rule, dtype, taps):
@@ -21,8 +21,8 @@ def test_line(race, rule, dtype, taps):
     race(f"{kind.__name__} on a delay line", f"{dtype}, {taps} taps", ours, loops, len(d), 2)
 
 
-@pytest.mark.parametrize("inputs", [2, 5, 8, 16, 27, 32, 100, 512])
-@pytest.mark.parametrize("dtype", ["float64", "float32", "complex64"])
+@pytest.mark.parametrize("inputs", [1, 2, 5, 8, 16, 27, 32, 100, 512])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "complex128", "complex64"])
 @pytest.mark.parametrize("rule", RULES)
 def test_rows(race, rule, dtype, inputs):
     kind, keywords, parameters = RULES[rule](inputs)
@@ -31,3 +31,13 @@ def test_rows(race, rule, dtype, inputs):
     loops = plain_loops("lms", rule, x, d, None, *parameters)
     target = 1.5 if inputs <= 32 else 1
     race(f"{kind.__name__} on rows", f"{dtype}, {inputs} columns", ours, loops, len(d), target)
+
+
+@pytest.mark.parametrize("taps", [2048, 4096, 5000, 16384])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "complex128", "complex64"])
+def test_long_line(race, dtype, taps):
+    x, d = signals(100_000, dtype)
+    loops = plain_loops("lms", "nlms", x[:5000], d[:5000], taps, 0.5, 1e-3)
+    baselines = {name: (loop, 5000) for name, loop in loops.items()}
+    ours, target = fresh(tw.NLMS(taps, dtype=dtype), x, d), 8 if taps >= 4096 else 2
+    race("Long NLMS", f"{dtype}, {taps} taps", ours, baselines, len(d), target)

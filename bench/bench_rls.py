@@ -22,3 +22,21 @@ def test_rls(race, layout, dtype, size):
     baselines = {name: (loop, part) for name, loop in loops.items()}
     section = "RLS on a delay line" if taps else "RLS on rows"
     race(section, f"{dtype}, {size} weights", fresh(f, x, d), baselines, len(d), target_for(size))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_lattice(race, dtype):
+    x, d = signals(30_000, dtype)
+    loops = plain_loops("rls", "rls", x[:2000], d[:2000], 256, 0.9999, 0.01)
+    baselines = {name: (loop, 2000) for name, loop in loops.items()}
+    ours = fresh(tw.LatticeRLS(256, dtype=dtype), x, d)
+    race("LatticeRLS", f"{dtype}, 256 taps, beside plain RLS", ours, baselines, len(d), 25)
+
+
+@pytest.mark.parametrize("taps", [1024, 4096])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_lattice_grows_linearly(race, dtype, taps):
+    x, d = signals(20_000, dtype)
+    ours, short = (fresh(tw.LatticeRLS(n, dtype=dtype), x, d) for n in (taps, 256))
+    baseline = {"256 taps": (short, 256 * len(d))}
+    race("LatticeRLS", f"{dtype}, {taps} taps, per tap", ours, baseline, taps * len(d), unit="tap")

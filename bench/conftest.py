@@ -21,6 +21,11 @@ def seconds(function):
 
 
 @pytest.fixture
+def best_seconds():
+    return lambda function: min(seconds(function) for _ in range(5))
+
+
+@pytest.fixture
 def race(benchmark):
     """race(section, case, ours, baselines, count, target=None, unit="sample", others=None)
 

@@ -25,3 +25,26 @@ def fresh(f, x, d):
         return f.process(x, d)
 
     return run
+
+
+def in_chunks(f, x, d, size):
+    """As `fresh`, with `size` samples to a call."""
+    chunks = [(x[i : i + size], d[i : i + size]) for i in range(0, len(d), size)]
+
+    def run():
+        f.reset()
+        for pair in chunks:
+            f.process(*pair)
+
+    return run
+
+
+def one_by_one(method, *series):
+    """A callable that calls `method` with each sample of two series."""
+    samples = list(zip(*series, strict=True))
+
+    def run():
+        for first, second in samples:
+            method(first, second)
+
+    return run

@@ -34,24 +34,41 @@ def compiled(family, compiler, dtype):
         return ctypes.CDLL(str(library))
 
 
-def plain_loops(family, name, x, d, taps, *parameters):
+def plain_loops(family, name, x, d, taps, *parameters, chunk=None):
     """Callables, by compiler, that run loop `name` from zero weights and return (y, e).
 
-    `x` is a signal for a line of `taps`, or rows if `taps` is None.
+    `x` is a signal for a line of `taps`, or rows if `taps` is None. With `chunk`, the loop is
+    called for so many samples at a time, on arguments and outputs that are all made beforehand.
     """
     n, hop = (taps, 1) if taps else (x.shape[1], x.shape[1])
     x = np.concatenate([np.zeros(n - 1, x.dtype), x]) if taps else np.ascontiguousarray(x).ravel()
 
     def caller(loop, convert, parameter):
-        def run():
-            # Weights on a cache line, as a careful user would place them.
-            spare = np.zeros(n + 64, x.dtype)
-            w = spare[-spare.ctypes.data % 64 // x.itemsize :][:n]
-            y, e = np.empty_like(d), np.empty_like(d)
-            loop(*map(convert, (x, d, w, y, e, len(d), n, hop, parameter)))
+        # Weights on a cache line, as a careful user would place them.
+        spare = np.zeros(n + 64, x.dtype)
+        w = spare[-spare.ctypes.data % 64 // x.itemsize :][:n]
+
+        def arguments(y, e, start, count):
+            given = (x[start * hop :], d[start:], w, y[start:], e[start:], count, n, hop, parameter)
+            return [convert(value) for value in given]
+
+        def whole():
+            w[:], y, e = 0, np.empty_like(d), np.empty_like(d)
+            loop(*arguments(y, e, 0, len(d)))
             return y, e
 
-        return run
+        if chunk is None:
+            return whole
+        outputs = np.empty_like(d), np.empty_like(d)
+        calls = [arguments(*outputs, k, min(chunk, len(d) - k)) for k in range(0, len(d), chunk)]
+
+        def chunked():
+            w[:] = 0
+            for call in calls:
+                loop(*call)
+            return outputs
+
+        return chunked
 
     def for_c(value):
         is_array = isinstance(value, np.ndarray)
