@@ -108,6 +108,14 @@ def test_every_statistic_of_arrays():
         assert_allclose(found, getattr(whole, name), rtol=1e-8, err_msg=name)
 
 
+def test_several_models_in_one_graph():
+    x, y = sample(300, 3)
+    choices = [{"window": 30}, {"window": 40}, {"window": 40, "halflife": 9}]
+    found = dask.compute(*(tw.dask.rolling(y, da.from_array(x, 70), **one) for one in choices))
+    for params, options in zip(found, choices, strict=True):
+        assert_allclose(params, RollingOLS(y, x, **options).fit().params, rtol=1e-9)
+
+
 def test_arrays_of_unknown_lengths():
     table = panel()
     x, y = (ragged(table)[names].to_dask_array() for names in (COLUMNS, "y"))

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
+from dask.delayed import Delayed
+from dask.task_spec import Task, TaskRef
+from dask.utils import ensure_dict
 
 from tapwise.regression import LeastSquares, RollingRegressionResults, RollingWLS
 from tapwise.regression._results import PerFit
@@ -54,10 +59,18 @@ def least_squares(X: Any, y: Any, weights: Any = None, **settings: Any) -> Any:
     """
     rows = _Partitions(X=X, y=y, weights=weights)
     _fit(settings, **rows.empty)  # refuses bad settings and columns now, not on a worker
-    fits = [dask.delayed(_fit, pure=True)(settings, **part) for part in rows.parts]
+    return Delayed(_add_fits(rows, settings), rows.graph)
+
+
+def _add_fits(rows: _Partitions, settings: dict[str, Any]) -> Any:
+    """Returns the key of the merged fit."""
+    name = f"least-squares-{tokenize(rows.token, settings)}"
+    fit = partial(_fit, settings)
+    fits = [rows.add((name, 0, i), fit, *part[:3]) for i, part in enumerate(rows.parts)]
+    level = 0
     while len(fits) > 1:
-        starts = range(0, len(fits), MERGED_AT_ONCE)
-        fits = [dask.delayed(_merge, pure=True)(*fits[i : i + MERGED_AT_ONCE]) for i in starts]
+        level, starts = level + 1, range(0, len(fits), MERGED_AT_ONCE)
+        fits = [rows.add((name, level, i), _merge, *fits[i : i + MERGED_AT_ONCE]) for i in starts]
     return fits[0]
 
 
@@ -121,21 +134,21 @@ def rolling(
     rows = _Partitions(exog=exog, endog=endog, weights=weights, groups=groups, times=times)
     model = RollingWLS(window=window, **rows.empty, **options)
     report = partial(_report, model, cov_type, use_t, names)
-    empty = report(None, model._sample, True)
-    constant = True
-    if _CENTRED.intersection(names):
-        constant = least_squares(exog, endog, weights).k_constant
+    empty = report(None, model._sample, None)
+    whole = _add_fits(rows, {}) if _CENTRED.intersection(names) else None
+    token = tokenize(rows.token, window, options, cov_type, use_t, names)
 
     # Only the partitions' tails pass down the chain of histories, so the fits run side by side.
-    history, reports = None, []
-    read, tail, report_on = (
-        dask.delayed(step, pure=True) for step in (Sample.read, partial(_tail, model), report)
-    )
-    for part in rows.parts:
-        sample = read(**part)
-        reports.append(report_on(history, sample, constant))
-        history = tail(history, tail(None, sample))
-    results = {name: rows.collect([r[name] for r in reports], empty[name]) for name in names}
+    history, reports, tail = None, [], partial(_tail, model)
+    for i, (x, y, *others) in enumerate(rows.parts):
+        sample = rows.add((f"sample-{token}", i), Sample.read, y, x, *others)
+        reports.append(rows.add((f"rolling-{token}", i), report, history, sample, whole))
+        own = rows.add((f"tail-{token}", i), tail, None, sample)
+        history = rows.add((f"history-{token}", i), tail, history, own)
+    results = {
+        name: rows.collect(f"{name}-{token}", operator.itemgetter(name), reports, empty[name])
+        for name in names
+    }
     return results[statistics] if isinstance(statistics, str) else results
 
 
@@ -150,10 +163,10 @@ def _report(
     names: list[str],
     history: Sample | None,
     sample: Sample,
-    constant: bool,
+    whole: LeastSquares | None,
 ) -> dict[str, Any]:
     model = model._after(history, sample)
-    model._constant_ruled_out = not constant
+    model._constant_ruled_out = whole is not None and not whole.k_constant
     results = RollingRegressionResults(model, cov_type, use_t)
     return {name: getattr(results, name) for name in names}
 
@@ -161,7 +174,8 @@ def _report(
 class _Partitions:
     """Inputs cut into the same runs of rows. Arrays are cut again to suit the first collection.
 
-    `parts` has each partition's delayed inputs by name, and `empty` has inputs of no rows.
+    `parts` has each partition's keys in `graph`, in the order given; `empty` has inputs of no rows.
+    Tasks go straight into one graph, for chaining `delayed` takes quadratic time.
     """
 
     def __init__(self, **given: Any) -> None:
@@ -174,6 +188,7 @@ class _Partitions:
         self.lengths = inputs[leader].chunks[0] if isinstance(inputs[leader], da.Array) else None
         self.divisions: Any = None
         self.empty: dict[str, Any] = {}
+        self.graph: dict[Any, Any] = {}
         pieces = {}
         for name, value in inputs.items():
             if isinstance(value, (np.ndarray, da.Array)):
@@ -186,11 +201,20 @@ class _Partitions:
                 raise TypeError(f"{name} must be a Dask collection, not {type(value).__name__}")
             # Optimised one by one, two selections of a frame could be partitioned differently.
             delayed = value.to_delayed(optimize_graph=False)
-            pieces[name] = list(delayed.flat) if isinstance(value, da.Array) else delayed
+            delayed = list(delayed.flat) if isinstance(value, da.Array) else delayed
+            self.graph.update(ensure_dict(delayed[0].__dask_graph__()))
+            pieces[name] = [piece.key for piece in delayed]
         counts = {name: len(each) for name, each in pieces.items()}
         if len(set(counts.values())) > 1:
             raise ValueError(f"the inputs must be partitioned alike, but have partitions {counts}")
-        self.parts = [{name: pieces[name][i] for name in pieces} for i in range(counts[leader])]
+        absent = [None] * counts[leader]
+        self.parts = list(zip(*(pieces.get(name, absent) for name in given), strict=True))
+        self.token = tokenize(self.parts)
+
+    def add(self, key: Any, function: Callable[..., Any], *inputs: Any) -> Any:
+        """Adds a task whose inputs are keys or None, and returns its key."""
+        self.graph[key] = Task(key, function, *(one and TaskRef(one) for one in inputs))
+        return key
 
     def _cut(self, array: da.Array, name: str, leader: str) -> da.Array:
         if array.ndim not in (1, 2):
@@ -211,16 +235,16 @@ class _Partitions:
                 raise ValueError(f"{name} has other divisions than the rest; repartition it")
             self.divisions = frame.divisions
 
-    def collect(self, parts: list[Any], empty: Any) -> Any:
-        """The collection of a delayed result for each partition."""
-        if not isinstance(empty, np.ndarray):
-            import dask.dataframe as dd
+    def collect(self, name: str, pick: Callable[[Any], Any], parts: list[Any], empty: Any) -> Any:
+        """The collection of `pick(part)` for each partition."""
+        is_array = isinstance(empty, np.ndarray)
+        rest = (0,) * (empty.ndim - 1) if is_array else ()
+        keys = [self.add((name, i, *rest), pick, part) for i, part in enumerate(parts)]
+        if is_array:
+            lengths = self.lengths or (np.nan,) * len(parts)
+            chunks = (lengths, *((size,) for size in empty.shape[1:]))
+            return da.Array(dict(self.graph), name, chunks, meta=empty)
+        import dask.dataframe as dd
 
-            return dd.from_delayed(parts, empty, self.divisions, verify_meta=False)
-        lengths = self.lengths or [np.nan] * len(parts)
-        return da.concatenate(
-            [
-                da.from_delayed(part, (length, *empty.shape[1:]), meta=empty)
-                for part, length in zip(parts, lengths, strict=True)
-            ]
-        )
+        divisions = self.divisions or (None,) * (len(parts) + 1)
+        return dd.from_graph(dict(self.graph), empty, divisions, keys, name)

@@ -3,14 +3,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 _Floats = NDArray[np.float64]
 _Integers = NDArray[np.int64]
 
 FIELDS: tuple[str, ...]
 
+@disjoint_base
 class Memory: ...
 
+@disjoint_base
 class Report:
     @property
     def fields(self) -> dict[str, _Floats]: ...
@@ -23,6 +26,7 @@ class Report:
         robust: bool = False,
     ) -> None: ...
 
+@disjoint_base
 class Spans:
     def __init__(
         self,
@@ -35,9 +39,11 @@ class Spans:
         ignored: NDArray[np.bool_] | None,
     ) -> None: ...
 
+@disjoint_base
 class Tree:
     def __init__(self, table: Table, block: int, heights: int) -> None: ...
 
+@disjoint_base
 class Table:
     @property
     def rows(self) -> int: ...
