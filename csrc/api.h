@@ -23,6 +23,7 @@ enum { TW_ALIGNMENT = 64, TW_MAX_PARAMETERS = 16 };
 typedef struct {
     ptrdiff_t taps, inputs;
     double parameter[TW_MAX_PARAMETERS]; /* in the order of the algorithm's names; None is NaN */
+    const void *table; /* constant reals of the dtype, for keywords that are arrays */
 } tw_config;
 
 /* What one channel of an algorithm needs. */

@@ -66,6 +66,9 @@ typedef struct tw_algorithm {
     bool apply_moves_state;
     /* It keeps its state finite whatever comes, so short calls need no copy to go back to. */
     bool never_diverges;
+    /* `learn` and `apply` both get `d` as it is, not finite where there is none, and must leave
+     * there the finite targets that they went by. */
+    bool makes_targets;
     /* Shortcuts that `learn` may offer; see `stretch`. */
     bool screens_rows, traces;
     /* Optional: `learn` for several channels at once, errors included. Returns the set of those

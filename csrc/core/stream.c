@@ -82,7 +82,7 @@ NOINLINE void flag_samples(const job *j, ptrdiff_t from, ptrdiff_t count, bool x
                 }
         unsigned char flags = *blind ? BLIND : 0;
         *blind -= *blind > 0;
-        if (!is_finite(at(w->d, t))) {
+        if (!is_finite(at(w->d, t)) && !j->algorithm->makes_targets) {
             put(w->d, t, ZERO);
             flags |= NO_TARGET;
         }
@@ -136,7 +136,10 @@ INLINE void run_stretch(const job *j, ptrdiff_t from, ptrdiff_t count, ptrdiff_t
     stretch s = {count, j->config->inputs, w->x, w->d, w->y, w->rest, .predicting = !call->e.data};
     bool flagged = *blind || call->adapt_mask, healthy = true;
     if (call->d.data)
-        flagged |= !gather(w->d, element(&call->d, from, j->index), call->d.time, count);
+        flagged |= !gather(w->d, element(&call->d, from, j->index), call->d.time, count) &&
+                   !j->algorithm->makes_targets;
+    else if (j->algorithm->makes_targets)
+        gather(w->d, (const char *)&MISSING, 0, count);
     else
         clear(w->d, count);
 

@@ -57,6 +57,7 @@ class Filter(Saveable, Stream):
     # A subclass names its kernel, declares its keywords as Setting attributes, and hands them
     # all to __init__. Loading calls this __init__ alone, so a subclass's own does nothing else.
     _max_weights = MAX_WEIGHTS
+    _first_channel: int | None = None  # set in a filter that runs part of a larger bank
 
     taps = Size(MAX_WEIGHTS, optional=True)
     inputs = Size(MAX_WEIGHTS, optional=True)
@@ -88,8 +89,10 @@ class Filter(Saveable, Stream):
             raise TypeError(f"dtype must be one of {', '.join(dtypes)}, not {self._dtype.name}")
 
         encoded = {name: declared[name].encode(value) for name, value in self._settings.items()}
-        Stream.__init__(self, self._kernel, self._dtype, self.taps, self.inputs, channels, encoded)
-        self._layout = Layout(self.inputs, channels, self._dtype)
+        taps, inputs = self._kernel_sizes
+        table = self._kernel_table()
+        Stream.__init__(self, self._kernel, self._dtype, taps, inputs, channels, encoded, table)
+        self._layout = Layout(inputs, channels, self._dtype)
         self.workers = workers
         self._start_weights = None if weights is None else self._checked_weights(weights)
         self.reset()
@@ -98,6 +101,15 @@ class Filter(Saveable, Stream):
     def _kernel(self) -> str:
         """The stem of its file in csrc/filters. Most classes give a plain string."""
         raise TypeError("Filter is only a base; use one of its subclasses, such as NLMS")
+
+    @property
+    def _kernel_sizes(self) -> tuple[int | None, int | None]:
+        """The taps and inputs that the driver sees."""
+        return self.taps, self.inputs
+
+    def _kernel_table(self) -> NDArray[Any] | None:
+        """Real constants for the kernel: one row, or one per channel."""
+        return None
 
     def _complete_settings(self) -> None:
         """Check keywords against each other, and fill in defaults that depend on the size."""
@@ -178,10 +190,10 @@ class Filter(Saveable, Stream):
     def _diverged(self, samples: dict[int, int], x: NDArray[Any], fatal: bool) -> None:
         """Report the sample at which each of some channels overflowed."""
         channel = min(samples, key=samples.__getitem__)
-        if x.ndim > 1 + (self.inputs is not None):
+        if x.ndim > 1 + (self._kernel_sizes[1] is not None):
             x = x[:, channel]
         step = self._safe_step(x)
-        where = f" in channel {channel}" if self.channels else ""
+        where = f" in channel {channel + (self._first_channel or 0)}" if self.channels else ""
         if len(samples) > 1:
             where += f" (and in {len(samples) - 1} more)"
         advice = (
@@ -190,7 +202,7 @@ class Filter(Saveable, Stream):
             else f"scale the signals down to suit {self._dtype.name}, or make it adapt more slowly"
         )
         message = f"{type(self).__name__} overflowed at sample {samples[channel]}{where}; {advice}"
-        if fatal:
+        if fatal and self._first_channel is None:
             raise DivergenceError(message, samples[channel], step)
         warnings.warn(message, DivergenceWarning, stacklevel=2)
 

@@ -40,6 +40,10 @@ class Setting:
         """What the kernel gets, if it names this keyword: a float, or one per channel."""
         return value
 
+    def is_per_channel(self, value: Any) -> bool:
+        """Whether axis 0 of a kept value is that of the channels."""
+        return False
+
     def __get__(self, instance: Filter | None, owner: type | None = None) -> Any:
         return self if instance is None else instance._settings[self.name]
 
@@ -114,6 +118,9 @@ class Number(Setting):
 
     def encode(self, value: Any) -> Any:
         return math.nan if value is None else value
+
+    def is_per_channel(self, value: Any) -> bool:
+        return np.ndim(value) > 0
 
 
 def real_number(value: Any, name: str, interval: str) -> float:

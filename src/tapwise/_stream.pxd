@@ -8,6 +8,7 @@ cdef extern from "api.h" nogil:
     ctypedef struct tw_config:
         Py_ssize_t taps, inputs
         double parameter[16]
+        const void *table
 
     ctypedef struct tw_needs:
         Py_ssize_t weights
@@ -71,6 +72,7 @@ cdef class Stream:
     cdef public Py_ssize_t _threads
     cdef public bint _past_divergence
 
+    cdef int share_table(self, cnp.ndarray rows) except -1
     cdef void *allocate(self, size_t size) except NULL
     cdef int acquire(self) except -1
     cdef bint is_clean(self, value) noexcept

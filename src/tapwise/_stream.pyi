@@ -21,6 +21,7 @@ class Stream:
         inputs: int | None,
         channels: int | None,
         parameters: dict[str, Any],
+        table: ArrayLike | None = None,
     ) -> None: ...
     def process(self, x: ArrayLike, d: ArrayLike, adapt: ArrayLike = True) -> Result: ...
     def trace(

@@ -109,7 +109,7 @@ cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t coun
 cdef class Stream:
     """The compiled half of every filter. `tapwise.Filter` is the other half."""
 
-    def __init__(self, str kernel, dtype, taps, inputs, channels, dict parameters):
+    def __init__(self, str kernel, dtype, taps, inputs, channels, dict parameters, table=None):
         if self.driver:
             raise RuntimeError("a filter is built only once; make a new one, or call reset()")
         self.buffers = []
@@ -126,6 +126,8 @@ cdef class Stream:
             self.configs[c].taps, self.configs[c].inputs = length, width
         for i, name in enumerate(driver.parameters(self.filter.algorithm).decode().split()):
             set_parameter(self.configs, self.channel_count, i, parameters[name])
+        if table is not None:
+            self.share_table(np.array(table, np.finfo(dtype).dtype, order="C", ndmin=2))
 
         driver.plan(&self.filter)
         size = <object>self.filter.channel_bytes * self.channel_count
@@ -146,6 +148,14 @@ cdef class Stream:
             length -= length % self.filter.stretch
         self.slice_length = max(length, 1)
         self.driver = driver
+
+    cdef int share_table(self, cnp.ndarray rows) except -1:
+        """One row serves all channels."""
+        cdef Py_ssize_t c, stride = rows.strides[0] if len(rows) > 1 else 0
+        self.buffers.append(rows)
+        for c in range(self.channel_count):
+            self.configs[c].table = rows.data + c * stride
+        return 0
 
     cdef void *allocate(self, size_t size) except NULL:
         cdef cnp.ndarray buffer = np.zeros(size + TW_ALIGNMENT, np.uint8)
