@@ -1,4 +1,4 @@
-"""The saveable classes that are not filters, for tests/saved."""
+"""The saveable classes that tests/contract does not cover, for tests/saved."""
 
 import numpy as np
 from systems import example
@@ -6,6 +6,8 @@ from systems import example
 import tapwise as tw
 
 LEARNERS = {
+    "Equalizer": lambda: tw.Equalizer(5, constellation="4pam", feedback=1, samples_per_symbol=3),
+    "HumCanceller": lambda: tw.HumCanceller(250, 50),
     "OnlinePCA": lambda: tw.OnlinePCA(1, forgetting=0.99),
     "narx.NARX": lambda: tw.narx.NARX(4, 3, 2, forgetting=0.99),
     "sklearn.KRLSTRegressor": lambda: tw.sklearn.KRLSTRegressor(width=0.2, budget=6),
@@ -18,6 +20,10 @@ LEARNERS = {
 def learn_half(learner, half):
     """Learn from the first or the second half of some rows, and return what it then gives."""
     X, y = (np.split(array, 2)[half] for array in example(200))
+    if isinstance(learner, tw.Equalizer):
+        return learner.process(X[:, 0], learner.constellation[np.arange(20) % 4]).output
+    if isinstance(learner, tw.HumCanceller):
+        return learner.process(y + np.sin(0.4 * np.pi * np.arange(len(y)))).output
     if isinstance(learner, tw.OnlinePCA):
         learner.update(X)
     else:

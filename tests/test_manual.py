@@ -54,6 +54,32 @@ def check_daily_demand(names):
     assert names["error"] < 0.75 * names["naive_error"]
 
 
+def check_equalizer(names):
+    assert names["mistakes"] == 0
+    assert names["blind"].locked
+
+
+def check_noise_control(names):
+    assert names["quieter"] > 20
+
+
+def check_line_enhancer(names):
+    assert names["gain"] > 6
+
+
+def check_ecg_hum(names):
+    assert names["removed"] > 40
+
+
+def check_step_sweep(names):
+    # Drift of deviation q under noise of deviation r calls for a memory of r / q samples.
+    assert names["best"][1] == pytest.approx(100, rel=0.25)
+
+
+def check_dask_sensors(names):
+    assert names["bank"].weights[:, 0] == pytest.approx(names["coupling"], abs=1e-3)
+
+
 def check_foetal_ecg(names):
     chest, abdomen, baby = (names[name][250:] for name in ("chest", "abdomen", "baby"))
     mothers_beats = abs(chest[:, 0]) > 0.5 * abs(chest[:, 0]).max()

@@ -8,11 +8,13 @@ from typing import Any
 from tapwise._block_lms import BlockLMS
 from tapwise._config import __version__, show_config
 from tapwise._delay import estimate_delay
+from tapwise._equalizer import Equalizer
 from tapwise._filter import Filter
 from tapwise._frequency import EchoCanceller, FrequencyDomainLMS
 from tapwise._kernel_filters import KRLST, QKLMS
 from tapwise._lattice import LatticeRLS
 from tapwise._lms import LMS, NLMS
+from tapwise._noise_control import FilteredXLMS
 from tapwise._pca import OnlinePCA
 from tapwise._projection import IPNLMS, AffineProjection
 from tapwise._results import DivergenceError, DivergenceWarning, Result, Trace
@@ -20,6 +22,7 @@ from tapwise._rls import RLS
 from tapwise._robust import GMCC, LMF, Llncosh, SignLMS
 from tapwise._saving import load
 from tapwise._self_tuning import GNGD, VariableStepLMS
+from tapwise._tones import HumCanceller, enhance_lines, remove_hum
 
 __all__ = [
     "GMCC",
@@ -36,8 +39,11 @@ __all__ = [
     "DivergenceError",
     "DivergenceWarning",
     "EchoCanceller",
+    "Equalizer",
     "Filter",
+    "FilteredXLMS",
     "FrequencyDomainLMS",
+    "HumCanceller",
     "LatticeRLS",
     "Llncosh",
     "OnlinePCA",
@@ -46,8 +52,10 @@ __all__ = [
     "Trace",
     "VariableStepLMS",
     "__version__",
+    "enhance_lines",
     "estimate_delay",
     "load",
+    "remove_hum",
     "show_config",
 ]
 
