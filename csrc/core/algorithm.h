@@ -71,6 +71,9 @@ typedef struct tw_algorithm {
     bool makes_targets;
     /* Shortcuts that `learn` may offer; see `stretch`. */
     bool screens_rows, traces;
+    /* Optional: `learn` for one sample, whose x and d are unchecked. Returns false, with nothing
+     * changed, unless all is finite and stays so. Nothing around x, d and y may be touched. */
+    bool (*try_sample)(const tw_config *, void *state, const stretch *);
     /* Optional: `learn` for several channels at once, errors included. Returns the set of those
      * that it has done. It leaves out any whose input, target or state was not finite, in whatever
      * state: the driver restores these and runs them one by one. */

@@ -6,7 +6,7 @@
 
 typedef struct {
     ptrdiff_t *blind; /* coming samples whose regressors still hold a missing input */
-    planar line;      /* the last `history` samples, oldest first */
+    planar line;      /* the last `history` samples, oldest first, and room for one more */
     void *state;
 } channel;
 
@@ -18,7 +18,7 @@ INLINE ptrdiff_t reach(const tw_filter *f) { return MAX(f->configs->taps, f->nee
 INLINE channel take_channel(const tw_filter *f, arena *memory) {
     channel c;
     c.blind = take(memory, sizeof *c.blind);
-    c.line = take_planar(memory, line_length(f));
+    c.line = take_planar(memory, f->needs.history ? line_length(f) + f->configs->inputs : 0);
     c.state = take(memory, f->needs.state);
     return c;
 }

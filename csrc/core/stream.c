@@ -225,6 +225,33 @@ static bool run(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff
     return diverged;
 }
 
+static bool try_sample(const tw_filter *f, const char *x, ptrdiff_t stride, const void *d, void *e,
+                       void *scratch) {
+    enum { WEIGHTS_WORTH_FLUSHING = 64 };
+    const algorithm *a = f->algorithm;
+    const channel c = channel_at(f, 0);
+    if (!a->try_sample || *c.blind)
+        return false;
+    const ptrdiff_t length = line_length(f), inputs = f->configs->inputs;
+    real y[PLANES];
+    stretch s = {1, inputs, planes((real *)x, 0), planes((real *)d, 1), planes(y, 1)};
+    if (length || IS_COMPLEX || stride != ITEM_BYTES) {
+        s.x = length ? advanced(c.line, length) : take_workspace(f, &(arena){scratch}).x;
+        gather(s.x, x, stride, inputs);
+    }
+    const bool flushing = f->needs.weights > WEIGHTS_WORTH_FLUSHING;
+    const uint64_t mode = flushing ? flush_denormals() : 0;
+    const bool learned = a->try_sample(f->configs, c.state, &s);
+    if (flushing)
+        restore_float_mode(mode);
+    if (!learned)
+        return false;
+    if (length)
+        copy(c.line, advanced(c.line, inputs), length);
+    packed_put(e, 0, sub(at(s.d, 0), at(s.y, 0)));
+    return true;
+}
+
 static const char *parameters(const void *a) { return ((const algorithm *)a)->parameters; }
 
 static void plan(tw_filter *f) {
@@ -272,6 +299,6 @@ static void exchange(const tw_filter *f, ptrdiff_t index, void *scratch, tw_arch
     a->exchange(&f->configs[index], c.state, algorithm_scratch(f, scratch), archive);
 }
 
-static const tw_stream table = {parameters,   plan,          start,   run,
-                                read_weights, write_weights, exchange};
+static const tw_stream table = {parameters, plan,         start,         run,
+                                try_sample, read_weights, write_weights, exchange};
 TW_EXPORT(stream, table);

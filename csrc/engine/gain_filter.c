@@ -37,14 +37,28 @@ INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
     return learn_rows(l, t, end);
 }
 
+INLINE void start_context(rule_context *c, const gain_rule *rule, const tw_config *config,
+                          const gain_state *g) {
+    UNROLLED (i, RULE_PARAMETERS)
+        c->parameter[i] = (real)config->parameter[i];
+    UNROLLED (i, RULE_MEMORY)
+        c->memory[i] = i < rule->memory ? g->memory[i] : 0;
+    c->guarded = rule->normalised && isnan(config->parameter[EPS]);
+    c->ceiling = INFINITY, c->peak = 0, c->overlap = ZERO;
+}
+
+INLINE void follow_guard(rule_context *c, const level_guard *guard) {
+    c->parameter[EPS] = level_eps(guard);
+    c->ceiling = level_ceiling(guard);
+    c->peak = (real)guard->peak;
+}
+
 INLINE ptrdiff_t learn_guarded(learner *l) {
     const stretch *s = l->s;
     const gain_state *g = &l->state;
     ptrdiff_t t = 0;
     while (t < s->count) {
-        l->context.parameter[EPS] = level_eps(g->guard);
-        l->context.ceiling = level_ceiling(g->guard);
-        l->context.peak = (real)g->guard->peak;
+        follow_guard(&l->context, g->guard);
         const ptrdiff_t from = t, end = MIN(s->count, t + level_room(g->guard, l->n));
         t = learn_run(l, from, end);
         g->guard->peak = l->context.peak;
@@ -66,18 +80,14 @@ bool gain_learn(const gain_rule *rule, const tw_config *config, void *state, con
     learner l;
     l.rule = rule, l.config = config, l.s = s, l.n = weight_count(config);
     l.state = take_gain_state(rule, config, &(arena){state});
-    l.context = (rule_context){.ceiling = INFINITY};
-    UNROLLED (i, RULE_PARAMETERS)
-        l.context.parameter[i] = (real)config->parameter[i];
-    for (int i = 0; i < rule->memory; i++)
-        l.context.memory[i] = l.state.memory[i];
+    start_context(&l.context, rule, config, &l.state);
     l.leaky = config->parameter[LEAKAGE] != 0;
     l.decay[0] = 1;
     for (int i = 0; l.leaky && i < BLOCK; i++)
         l.decay[i + 1] =
             l.decay[i] * (real)(1 - config->parameter[STEP] * config->parameter[LEAKAGE]);
 
-    const bool guarded = l.context.guarded = rule->normalised && isnan(config->parameter[EPS]);
+    const bool guarded = l.context.guarded;
     const ptrdiff_t done = guarded ? learn_guarded(&l) : learn_run(&l, 0, s->count);
     if (s->screened)
         *s->screened = done;
@@ -88,6 +98,42 @@ bool gain_learn(const gain_rule *rule, const tw_config *config, void *state, con
     if (rule->uses_overlap && done)
         copy(l.state.previous, planar_regressor(&l, done - 1), l.n);
     return healthy;
+}
+
+bool gain_try_sample(const gain_rule *rule, const tw_config *config, void *state,
+                     const stretch *s) {
+    const gain_state g = take_gain_state(rule, config, &(arena){state});
+    const ptrdiff_t n = weight_count(config);
+    const planar u = regressor(config, s, 0);
+    const real decay = (real)(1 - config->parameter[STEP] * config->parameter[LEAKAGE]);
+    rule_context context;
+    start_context(&context, rule, config, &g);
+    if (context.guarded)
+        follow_guard(&context, g.guard);
+    if (rule->uses_overlap)
+        context.overlap = dot_conjugate(u, g.previous, n);
+    block b;
+    put(planes(b.outputs, BLOCK_PLANE), 0, dot(g.w, u, n));
+    b.products[0] = energy_of(u, n);
+    if (decay < -1 || !rule->resolve[0](&context, &b, s, 0))
+        return false;
+    /* While the step's square is finite, it is too small to make any weight overflow. */
+    const scalar gain = at(planes(b.gains, BLOCK_PLANE), 0);
+    real poison = abs2(gain) * b.products[0] + abs2(at(s->d, 0)) + abs2(at(s->y, 0));
+    UNROLLED (i, RULE_MEMORY)
+        poison += 0 * context.memory[i];
+    if (!(poison < REAL_MAX / 1e9))
+        return false;
+
+    nudge(g.w, decay, gain, u, n);
+    keep_memory(rule, g.memory, &context);
+    if (rule->uses_overlap)
+        copy(g.previous, u, n);
+    if (context.guarded) {
+        g.guard->peak = context.peak;
+        level_account(g.guard, s->d, s->y, 1, g.w, g.anchor, n);
+    }
+    return true;
 }
 
 void gain_apply(const tw_config *config, void *state, const stretch *s) {

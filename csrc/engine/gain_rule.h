@@ -72,10 +72,10 @@ typedef struct {
     int memory; /* how much of it the rule uses */
 } gain_rule;
 
-INLINE void keep_memory(const gain_rule *rule, rule_context *shared, const rule_context *used) {
+INLINE void keep_memory(const gain_rule *rule, real *memory, const rule_context *used) {
     UNROLLED (i, RULE_MEMORY)
         if (i < rule->memory)
-            shared->memory[i] = used->memory[i];
+            memory[i] = used->memory[i];
 }
 
 INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
@@ -109,7 +109,7 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
             if (m > j + 1)
                 y[m] = mul_add(y[m], latest, at(product, product_index(size, j, m - j)));
     }
-    keep_memory(rule, shared, &context);
+    keep_memory(rule, shared->memory, &context);
     return true;
 }
 
@@ -149,7 +149,7 @@ INLINE ptrdiff_t learn_in_registers(scalar (*gain)(rule_context *, sample), cons
     UNROLLED (i, n)
         put(weights, i, mul_add(w[i], latest, conjugate(last[i])));
     shared->peak = context.peak;
-    keep_memory(rule, shared, &context);
+    keep_memory(rule, shared->memory, &context);
     return t;
 }
 
@@ -178,6 +178,7 @@ INLINE void resolve_channels(scalar (*gain)(rule_context *, sample), const gain_
 
 #define gain_needs SHARED(gain_needs)
 #define gain_learn SHARED(gain_learn)
+#define gain_try_sample SHARED(gain_try_sample)
 #define gain_apply SHARED(gain_apply)
 #define gain_read_weights SHARED(gain_read_weights)
 #define gain_write_weights SHARED(gain_write_weights)
@@ -188,6 +189,7 @@ uint64_t gain_learn_bank(const gain_rule *, const bank *);
 size_t gain_bank_scratch(const tw_config *, ptrdiff_t channels, bool shared_input);
 tw_needs gain_needs(const gain_rule *, const tw_config *);
 bool gain_learn(const gain_rule *, const tw_config *, void *state, const stretch *);
+bool gain_try_sample(const gain_rule *, const tw_config *, void *state, const stretch *);
 void gain_apply(const tw_config *, void *state, const stretch *);
 void gain_read_weights(const tw_config *, void *state, void *scratch, real *weights);
 void gain_write_weights(const gain_rule *, const tw_config *, void *state, const real *weights);
@@ -226,6 +228,9 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
     static bool learn(const tw_config *c, void *state, const stretch *s) {                         \
         return gain_learn(&rule, c, state, s);                                                     \
     }                                                                                              \
+    static bool try_sample(const tw_config *c, void *state, const stretch *s) {                    \
+        return gain_try_sample(&rule, c, state, s);                                                \
+    }                                                                                              \
     static void write_weights(const tw_config *c, void *state, void *scratch, const real *w) {     \
         gain_write_weights(&rule, c, state, w);                                                    \
     }                                                                                              \
@@ -241,6 +246,7 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
                                     .exchange = exchange,                                          \
                                     .screens_rows = true,                                          \
                                     .traces = true,                                                \
+                                    .try_sample = try_sample,                                      \
                                     .learn_bank = learn_bank,                                      \
                                     .bank_scratch = gain_bank_scratch};                            \
     TW_EXPORT(name, table)

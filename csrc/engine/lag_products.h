@@ -42,6 +42,13 @@ INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
     return sum[0];
 }
 
+INLINE lag_sums known_lags(planar lags) {
+    lag_sums sums = {.age = BLOCK};
+    UNROLLED (v, LAG_VECTORS)
+        sums.coming.lags[v] = cv_load(lags, v * LANES);
+    return sums;
+}
+
 NOINLINE void restart_lags(lag_sums *sums, planar u, ptrdiff_t taps) {
     *sums = (lag_sums){lags_of(u, taps)};
 }

@@ -10,7 +10,7 @@
 INLINE ptrdiff_t chunk_length(ptrdiff_t depth) { return MAX(64, padded(depth) / BLOCK * BLOCK); }
 
 typedef struct {
-    sections W, X;
+    sections W, X, first;
 } line_scratch;
 
 INLINE line_scratch take_line_scratch(ptrdiff_t taps, arena *memory) {
@@ -18,6 +18,7 @@ INLINE line_scratch take_line_scratch(ptrdiff_t taps, arena *memory) {
     line_scratch s;
     s.W = take_sections(memory, depth);
     s.X = take_sections(memory, depth + chunk_length(depth) + BLOCK);
+    s.first = take_sections(memory, depth);
     return s;
 }
 
@@ -30,15 +31,27 @@ NOINLINE void decay_block(const learner *l, planar gains, sections W, ptrdiff_t 
     }
 }
 
+/* The first regressor's products are the outputs of a filter with its conjugate for weights. */
+NOINLINE lag_sums first_lags(line_scratch work, ptrdiff_t depth, ptrdiff_t taps) {
+    for (ptrdiff_t j = 0; j < depth; j++) {
+        const mask live = live_taps(j, depth, taps) > 0;
+        work.first.im[j] = keep(live, -work.X.im[j]);
+        work.first.re[j] = keep(live, work.X.re[j]);
+    }
+    real lags[PLANES * BLOCK_PLANE];
+    filter_sections(planes(lags, BLOCK_PLANE), work.first, work.X, depth);
+    return known_lags(planes(lags, BLOCK_PLANE));
+}
+
 INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrdiff_t end,
                                 const ptrdiff_t depth) {
     const ptrdiff_t taps = l->n, chunk = chunk_length(depth), ready = depth + BLOCK - 1;
     const sections W = work.W;
     planar u = regressor(l->config, l->s, t);
-    lag_sums sums = {.age = 0};
     block b;
     const planar gains = planes(b.gains, BLOCK_PLANE);
     to_sections(work.X, u, depth, ready);
+    lag_sums sums = first_lags(work, depth, taps);
     for (ptrdiff_t i = 0; end - t >= BLOCK; i += BLOCK, t += BLOCK) {
         if (i == chunk) {
             UNROLLED (p, 1 + 2 * IS_COMPLEX) {

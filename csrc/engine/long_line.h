@@ -12,7 +12,7 @@
 #include "../core/fft.h"
 #include "line_blocks.h"
 
-enum { SHORTEST_HOP = 64, HOPS = 6, FRAME_TILE = REGISTERS / 8 / PLANES };
+enum { FEWEST_TAPS = 600, SHORTEST_HOP = 64, HOPS = 6, FRAME_TILE = REGISTERS / 8 / PLANES };
 
 /* A transform's rounding error follows its loudest sample. So a frame that touches this many times
  * the energy that all its regressors share is learned directly. */
@@ -204,9 +204,7 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
     const planar u = regressor(l->config, l->s, t), w = l->state.w;
     start_frame(f, w, u, l->n);
     clear(f->gains, f->hop);
-    lag_sums sums = {.age = BLOCK};
-    UNROLLED (v, LAG_VECTORS)
-        sums.coming.lags[v] = cv_load(f->products, v * LANES);
+    lag_sums sums = known_lags(f->products);
     double decay = 1;
     ptrdiff_t j = 0;
     for (; j < f->hop; j += BLOCK) {
@@ -234,7 +232,8 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
 
 /* Learns whole frames from t, while they pay and the rule goes on. Returns how far. */
 NOINLINE ptrdiff_t learn_long_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
-    for (int doublings; (doublings = best_hop(l->n, end - t)) >= 0;) {
+    for (int doublings;
+         l->n * PLANES >= FEWEST_TAPS && (doublings = best_hop(l->n, end - t)) >= 0;) {
         frames f = take_frames(l->n, doublings, &(arena){l->s->scratch});
         if (l->leaky && !(pow(l->decay[1], (double)f.hop) > 0.1 && l->decay[1] > 0))
             break;

@@ -120,7 +120,12 @@ INLINE void add_gains(vec w[DEPTH_TILE], const vec gain[BLOCK], const vec *X, co
     }
 }
 
-/* `live`, if given, has how many taps of each section exist from here on; the rest stay zero. */
+/* How many of the filter's taps there are from tap j of each section on. */
+INLINE mask live_taps(ptrdiff_t j, ptrdiff_t depth, ptrdiff_t taps) {
+    return (real_bits)(taps - j) - lane_numbers() * (real_bits)depth;
+}
+
+/* With `live`, the weights past the filter's end stay zero. */
 INLINE void update_tile(sections W, vec gain[][BLOCK], sections X, const int tile,
                         const mask *live) {
     vec common[DEPTH_TILE] = {0};
@@ -150,7 +155,7 @@ INLINE void update_sections(sections W, planar gains, sections X, ptrdiff_t dept
     ptrdiff_t j = 0;
     for (; j + DEPTH_TILE <= taps - (LANES - 1) * depth; j += DEPTH_TILE)
         update_tile(sections_from(W, j), gain, sections_from(X, j), DEPTH_TILE, NULL);
-    mask live = (real_bits)(taps - j) - lane_numbers() * (real_bits)depth;
+    mask live = live_taps(j, depth, taps);
     for (; j + DEPTH_TILE <= depth; j += DEPTH_TILE, live -= DEPTH_TILE)
         update_tile(sections_from(W, j), gain, sections_from(X, j), DEPTH_TILE, &live);
     for (; j < depth; j++, live -= 1)

@@ -52,6 +52,8 @@ cdef extern from "api.h" nogil:
         void (*start)(const tw_filter *, Py_ssize_t) noexcept nogil
         bint (*run)(const tw_filter *, const tw_call *, Py_ssize_t, Py_ssize_t,
                     void *) noexcept nogil
+        bint (*try_sample)(const tw_filter *, const char *, Py_ssize_t, const void *, void *,
+                           void *) noexcept
         void (*read_weights)(const tw_filter *, Py_ssize_t, void *, void *) noexcept nogil
         void (*write_weights)(const tw_filter *, Py_ssize_t, void *, const void *) noexcept nogil
         void (*exchange)(const tw_filter *, Py_ssize_t, void *, tw_archive *) noexcept
@@ -85,3 +87,4 @@ cdef class Stream:
     cdef tuple run_arrays(self, x, d, adapt, Py_ssize_t every)
     cdef int settle_divergence(self, const tw_call *call, x) except -1
     cdef learn_sample(self, x, d)
+    cdef run_sample(self, x, d)

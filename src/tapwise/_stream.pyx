@@ -366,6 +366,21 @@ cdef class Stream:
         return y, e, trace
 
     cdef learn_sample(self, x, d):
+        """Takes the driver's shortcut where it can: in a Python loop, each cycle here shows."""
+        cdef double[2] x_value, d_value, e_value
+        cdef const char *row = NULL
+        cdef Py_ssize_t stride = self.itemsize
+        if self.driver and not (self.busy or self.has_channels):
+            if not self.has_inputs:
+                row = <char *>x_value if put_number(self.typenum, x, x_value) else NULL
+            elif self.fits(x, True, 0):
+                row, stride = (<cnp.ndarray>x).data, (<cnp.ndarray>x).strides[0]
+        if row and put_number(self.typenum, d, d_value):
+            if self.driver.try_sample(&self.filter, row, stride, d_value, e_value, self.scratch):
+                return get_number(self.typenum, e_value)
+        return self.run_sample(x, d)
+
+    cdef run_sample(self, x, d):
         cdef tw_call call
         cdef double[2] x_value, d_value, y_value, e_value
         cdef cnp.ndarray y = None, e = None
