@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from tapwise._correlation import window_sums
 from tapwise._doubles import Array, as_double, field_of
+from tapwise._extras import need
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -160,11 +161,7 @@ def _draw(
     ax: "Axes | None", x: Array, lines: Array, xlabel: str, ylabel: str, style: dict[str, Any]
 ) -> "Axes":
     if ax is None:
-        try:
-            import matplotlib.pyplot as plt
-        except ImportError as error:
-            raise ImportError("tw.plot needs matplotlib: pip install 'tapwise[plot]'") from error
-        ax = plt.gca()
+        ax = need("matplotlib.pyplot", "plot").gca()
     drawn = ax.plot(x, lines, **style)
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.grid(True, alpha=0.3)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise._results import DivergenceError
 from tapwise.narx._equations import Equations
 from tapwise.narx._record import Floats, Record
@@ -47,8 +48,7 @@ class _Problem:
         self._simulated_at = self._factored_at = b"none"
 
     def solve(self, coef: Floats) -> Floats:
-        from scipy.optimize import least_squares
-
+        least_squares = need("scipy.optimize", "scipy").least_squares
         if self.error_norm(coef) in (0, _FAILED) or not len(coef):
             return coef
         first = np.eye(1, len(coef) + 1)[0]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.narx._record import Flags, Floats
 
 
@@ -43,10 +44,7 @@ def plot_prediction(
 ) -> Any:
     """One panel per output; both arrays are (rows, outputs)."""
     if axes is None:
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError("plots need Matplotlib: pip install 'tapwise[plot]'") from error
+        pyplot = need("matplotlib.pyplot", "plot")
         size = (9, 1 + 2.2 * len(outputs))
         _, axes = pyplot.subplots(len(outputs), sharex=True, figsize=size, layout="constrained")
     panels = np.ravel(axes)

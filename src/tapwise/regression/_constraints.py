@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise._samples import as_numbers, convert
 from tapwise.regression._design import Fields
 
@@ -74,9 +75,8 @@ def _times(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _read(given: Any, names: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     listed = isinstance(given, (list, tuple)) and all(isinstance(part, str) for part in given)
     if isinstance(given, (str, dict)) or listed:
-        from formulaic.utils.constraints import LinearConstraints
-
-        parsed = LinearConstraints.from_spec(
+        constraints = need("formulaic.utils.constraints", "regression")
+        parsed = constraints.LinearConstraints.from_spec(
             ",".join(given) if listed else given, [str(name) for name in names]
         )
         given = parsed.constraint_matrix, parsed.constraint_values

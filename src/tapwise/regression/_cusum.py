@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.regression._numbers import check_alpha
 
 # Beyond this many terms, the limiting form of Durbin's sum is within 1e-4 of it.
@@ -51,8 +52,7 @@ def squares_pvalue(c: float, residuals: int) -> float:
 
 def _one_sided(c: float, n: int) -> float:
     """The chance that the j-th of n sorted uniforms is below j / (n + 1) - c, for some j."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     if n > MAX_EXACT_TERMS:
         return math.exp(-2 * (n + 2) * (c + 2 / (3 * n)) ** 2)
     # Summed over the last j at which that happens.
@@ -65,8 +65,7 @@ def _one_sided(c: float, n: int) -> float:
 
 
 def _critical(pvalue: Callable[[float], float], alpha: float, highest: float) -> float:
-    from scipy.optimize import brentq
-
+    brentq = need("scipy.optimize", "regression").brentq
     check_alpha(alpha)
     return 0.0 if pvalue(0) <= alpha else brentq(lambda x: pvalue(x) - alpha, 0, highest)
 

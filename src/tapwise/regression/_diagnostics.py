@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise._extras import need
+
 if TYPE_CHECKING:
     from tapwise.regression.recursive_ls import RecursiveLSResults
 
@@ -24,8 +26,7 @@ def jarque_bera(residuals: np.ndarray) -> np.ndarray:
 
 def variance_ratio(residuals: np.ndarray) -> np.ndarray:
     """The last third's sum of squares over the first third's, and its two-sided p-value."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     third = round(len(residuals) / 3)
     ratio = np.sum(residuals[len(residuals) - third :] ** 2) / np.sum(residuals[:third] ** 2)
     tails = special.fdtr(third, third, ratio), special.fdtrc(third, third, ratio)
@@ -34,8 +35,7 @@ def variance_ratio(residuals: np.ndarray) -> np.ndarray:
 
 def ljung_box(residuals: np.ndarray, lags: int) -> np.ndarray:
     """The statistics, and the p-values, for 1 to `lags` lags."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     centred, count, each = residuals - residuals.mean(), len(residuals), np.arange(1, lags + 1)
     correlations = np.array([centred[lag:] @ centred[:-lag] for lag in each]) / (centred @ centred)
     statistics = count * (count + 2) * np.cumsum(correlations**2 / (count - each))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.regression import _frames
 
 PER_ROW = ("weights", "groups", "times")
@@ -23,9 +24,7 @@ def caller_scope(depth: int = 1) -> ChainMap[str, Any]:
 def rows_of(data: Any, subset: Any) -> Any:
     """The rows of a data frame, or of a dict of columns, that `subset` picks."""
     if _frames.library_of(data) == "numpy":
-        import pandas as pd
-
-        data = pd.DataFrame(data)
+        data = need("pandas", "regression").DataFrame(data)
     if subset is None:
         return data
     if _frames.library_of(data) == "pandas":
@@ -50,8 +49,7 @@ class Terms:
         if spec is None:
             spec = self.formula
         if isinstance(spec, str):  # in patsy's order, which statsmodels' users know
-            import formulaic
-
+            formulaic = need("formulaic", "regression")
             names = {"__formulaic_variables_available__": list(data.columns)}
             spec = formulaic.Formula(spec, _ordering="none", _context=names)
             options["cluster_by"] = "numerical_factors"
@@ -74,7 +72,7 @@ class Terms:
 
 def _evaluate(spec: Any, data: Any, scope: Any, **options: Any) -> Any:
     """The matrices of the complete rows, indexed by their numbers."""
-    import formulaic
+    formulaic = need("formulaic", "regression")
     import pandas as pd
     from formulaic.errors import DataMismatchWarning
 

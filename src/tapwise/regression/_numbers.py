@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.regression._design import Fields
 
 T = TypeVar("T")
@@ -145,15 +146,13 @@ class Numbers:
 
     @lazy
     def pvalues(self) -> np.ndarray:
-        from scipy import special
-
+        special = need("scipy.special", "regression")
         if self.use_t:
             return 2 * special.stdtr(self.df_resid[:, None], -abs(self.tvalues))
         return 2 * special.ndtr(-abs(self.tvalues))
 
     def intervals(self, alpha: float) -> np.ndarray:
-        from scipy import special
-
+        special = need("scipy.special", "regression")
         if self.use_t:
             check_alpha(alpha)
             degrees, where = np.unique(self.df_resid, return_inverse=True)
@@ -169,8 +168,7 @@ class Numbers:
 
     @lazy
     def f_pvalue(self) -> np.ndarray:
-        from scipy import special
-
+        special = need("scipy.special", "regression")
         return special.fdtrc(self.df_model, self.df_resid, self.fvalue)
 
     @lazy
@@ -202,7 +200,6 @@ def check_alpha(alpha: float) -> None:
 
 def normal_quantile(alpha: float) -> float:
     """The half-width, in standard deviations, of a normal interval of confidence `1 - alpha`."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     check_alpha(alpha)
     return -special.ndtri(alpha / 2)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.regression._model import Model
 
 MAX_LEGEND_ENTRIES = 12
@@ -19,8 +20,7 @@ class Paths(NamedTuple):
 
 
 def _figure(fig: Any, figsize: Any) -> Any:
-    import matplotlib.pyplot as plt
-
+    plt = need("matplotlib.pyplot", "plot")
     return plt.figure(figsize=figsize, layout="constrained") if fig is None else fig
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tapwise._doubles import Array, as_double
+from tapwise._extras import need
 
 from ._history import increments, unpack
 
@@ -53,8 +54,7 @@ def ESE(w: Any, window: int = 1000, pot_method: str = "10%") -> Array:
     ndarray
         Per sample, minus log10 of the probability. The first `window` scores are 0.
     """
-    from scipy.stats import genpareto
-
+    genpareto = need("scipy.stats", "scipy").genpareto
     steps = increments(unpack(w)[0])
     count = _peak_count(window, pot_method)
     scores = np.zeros(steps.shape[:-1])
