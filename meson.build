@@ -16,6 +16,10 @@ add_project_arguments(
   language: 'cython',
 )
 
+if get_option('b_sanitize').contains('address')
+  add_project_arguments('-DTW_ARENA_GAP=256', language: 'c') # see csrc/core/gaps.h
+endif
+
 subdir('csrc')
 
 numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)

@@ -4,6 +4,7 @@
 #define TW_ARENA_H
 
 #include "../api.h"
+#include "gaps.h"
 #include "scalar.h"
 
 typedef struct {
@@ -14,7 +15,10 @@ typedef struct {
 INLINE void *take(arena *from, size_t bytes) {
     /* Integer arithmetic, since an offset from NULL is undefined. */
     void *start = (void *)((uintptr_t)from->base + from->used);
-    from->used += (bytes + TW_ALIGNMENT - 1) & -(size_t)TW_ALIGNMENT;
+    const size_t rounded = (bytes + TW_ALIGNMENT - 1) & -(size_t)TW_ALIGNMENT;
+    if (from->base)
+        fence_array(start, rounded);
+    from->used += rounded + TW_ARENA_GAP;
     return start;
 }
 

@@ -188,7 +188,7 @@ NOINLINE bool run_together(const bank_job *j, const tw_call *call, ptrdiff_t fro
     if (!done)
         return run_apart(j, call, from, to);
 
-    memcpy(j->work.backup, f->states + from * bytes, (to - from) * bytes);
+    copy_arena(j->work.backup, f->states + from * bytes, (to - from) * bytes);
     const tw_call arranged = arranged_call(j, *call, BY_SAMPLE, from, to);
     const channel first = channel_at(f, from);
     bank b = {call->count,       (int)(to - from),
@@ -208,7 +208,8 @@ NOINLINE bool run_together(const bank_job *j, const tw_call *call, ptrdiff_t fro
         for (end = c; end < to && !(done >> (end - from) & 1);)
             end++;
         if (end > c) {
-            memcpy(f->states + c * bytes, j->work.backup + (c - from) * bytes, (end - c) * bytes);
+            copy_arena(f->states + c * bytes, j->work.backup + (c - from) * bytes,
+                       (end - c) * bytes);
             diverged |= run_apart(j, call, c, end);
         }
     }

@@ -274,7 +274,7 @@ static void plan(tw_filter *f) {
 
 static void start(const tw_filter *f, ptrdiff_t index) {
     const algorithm *a = f->algorithm;
-    memset(f->states + index * f->channel_bytes, 0, f->channel_bytes);
+    clear_arena(f->states + index * f->channel_bytes, f->channel_bytes);
     if (a->start)
         a->start(&f->configs[index], channel_at(f, index).state);
 }

@@ -42,7 +42,7 @@ INLINE krlst lay_out(const tw_config *config, void *state, void *scratch) {
 
 INLINE krlst open_state(const tw_config *config, void *state, void *scratch) {
     const krlst f = lay_out(config, state, scratch);
-    memset(scratch, 0, f.scratch.used);
+    clear_arena(scratch, f.scratch.used);
     return f;
 }
 

@@ -154,7 +154,7 @@ INLINE order_filters take_order_filters(arena *from, ptrdiff_t taps) {
 static void add_transversal_weights(const stages *s, void *scratch, planar w) {
     arena used = {scratch};
     const order_filters o = take_order_filters(&used, s->taps);
-    memset(scratch, 0, used.used);
+    clear_arena(scratch, used.used);
     planar backward = advanced(o.backward, s->taps); /* moves back a place to delay it */
     o.forward.re[0] = backward.re[0] = 1;
     EACH_STAGE (s, m, slot) {

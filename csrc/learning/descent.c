@@ -124,7 +124,7 @@ static double descend(tw_descent *state, const double *x, const double *y, const
     tw_descent descent = *state; /* a local copy stays in registers across the stores */
     const workspace w = lay_out(state, scratch);
     const size_t bytes = (descent.features + 1) * sizeof(double);
-    memset(scratch, 0, w.bytes);
+    clear_arena(scratch, w.bytes);
     memcpy(w.centre, descent.centre, bytes);
     memcpy(w.scale, descent.scale, bytes);
     memcpy(w.weights, descent.weights, bytes);

@@ -183,7 +183,7 @@ static void move_state(bool in, const tw_pca *pca, const tracker *t) {
 
 static ptrdiff_t learn(const tw_pca *pca, const double *rows, ptrdiff_t count, void *scratch) {
     const tracker t = lay_out(pca, scratch);
-    memset(scratch, 0, t.bytes);
+    clear_arena(scratch, t.bytes);
     move_state(true, pca, &t);
     const uint64_t mode = flush_denormals();
     const ptrdiff_t done = learn_rows(&t, pca, rows, count);

@@ -27,6 +27,10 @@ cdef extern from "Python.h":
     object PyType_GenericAlloc(PyTypeObject *, Py_ssize_t)
 
 
+cdef extern from "core/gaps.h":
+    void copy_arena(void *, const void *, size_t)
+
+
 cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
@@ -276,7 +280,7 @@ cdef class Stream:
         self.acquire()
         try:
             if backed_up:
-                memcpy(self.backup, self.filter.states, size)
+                copy_arena(self.backup, self.filter.states, size)
             memset(self.diverged_at, -1, self.channel_count * sizeof(ptrdiff_t))
             call.diverged_at = self.diverged_at
             call.past_divergence = self._past_divergence or predicting
@@ -287,10 +291,10 @@ cdef class Stream:
                     self.settle_divergence(call, x)
             except BaseException:
                 if backed_up:
-                    memcpy(self.filter.states, self.backup, size)
+                    copy_arena(self.filter.states, self.backup, size)
                 raise
             if predicting and backed_up:
-                memcpy(self.filter.states, self.backup, size)
+                copy_arena(self.filter.states, self.backup, size)
         finally:
             self.busy = False
         return 0
@@ -311,7 +315,7 @@ cdef class Stream:
         put_number(self.typenum, float("nan"), missing)
         for c, first in samples.items():
             if not self.filter.never_diverges:
-                memcpy(self.filter.states + c * size, self.backup + c * size, size)
+                copy_arena(self.filter.states + c * size, self.backup + c * size, size)
             for t in range(first, call.count):
                 memcpy(call.y.data + t * call.y.time + c * call.y.channel, missing, self.itemsize)
                 memcpy(call.e.data + t * call.e.time + c * call.e.channel, missing, self.itemsize)
@@ -512,7 +516,7 @@ cdef class Stream:
         archive.owner = <void *>field
         self.acquire()
         try:
-            memcpy(self.backup, self.filter.states, size)
+            copy_arena(self.backup, self.filter.states, size)
             for channel in range(self.channel_count):
                 if loading:
                     self.driver.start(&self.filter, channel)
@@ -522,7 +526,7 @@ cdef class Stream:
                 if archive.rejected:
                     raise ValueError(f"its {archive.rejected.decode()!r} is out of range")
         except BaseException:
-            memcpy(self.filter.states, self.backup, size)
+            copy_arena(self.filter.states, self.backup, size)
             raise
         finally:
             self.busy = False
