@@ -76,7 +76,7 @@ static void fetch_weights(const equalizer *e, const solver *r, const workspace *
 
 static void start_solver(const solver *r, real scale) {
     *r->scale = scale;
-    memset(r->state, 0, r->needs.state);
+    clear_arena(r->state, r->needs.state);
     RLS_FILTER->start(&r->config, r->state);
 }
 
@@ -120,13 +120,13 @@ static ptrdiff_t learn_span(const equalizer *e, const solver *r, const workspace
                             planar training, ptrdiff_t count) {
     stretch rows = {count, r->config.inputs, w->rows, w->guesses, w->outputs, w->rest};
     if (count > 1)
-        memcpy(w->backup, r->state, r->needs.state);
+        copy_arena(w->backup, r->state, r->needs.state);
     bool healthy = RLS_FILTER->learn(&r->config, r->state, &rows);
     for (ptrdiff_t m = 1; m < count; m++) {
         const scalar reference = reference_for(e, at(training, m), at(w->outputs, m));
         if (abs2(sub(reference, at(w->guesses, m))) > 0) {
             put(w->guesses, m, reference);
-            memcpy(r->state, w->backup, r->needs.state);
+            copy_arena(r->state, w->backup, r->needs.state);
             rows.count = count = m + 1;
             healthy = RLS_FILTER->learn(&r->config, r->state, &rows);
         }
