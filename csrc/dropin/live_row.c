@@ -43,7 +43,9 @@ static tw_outcome learn(const tw_filter *f, void *scratch, void *weights, void *
         return TW_MISSING;
     if (UNLIKELY(!same_bits(weights, known, reals)))
         a->write_weights(f->configs, state, w.rest, weights);
-    const bool healthy = a->learn(f->configs, state, &(stretch){1, inputs, w.x, w.d, w.y, w.rest});
+    const stretch s = {1, inputs, w.x, w.d, w.y, w.rest};
+    const bool healthy =
+        (a->try_sample && a->try_sample(f->configs, state, &s)) || a->learn(f->configs, state, &s);
     a->read_weights(f->configs, state, w.rest, known);
     memcpy(weights, known, reals * sizeof(real));
     return healthy && is_finite(at(w.y, 0)) ? TW_LEARNED : TW_DIVERGED;
