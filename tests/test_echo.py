@@ -192,30 +192,31 @@ def test_soak(data, call):
     far, _, _, near, hiss = call
     response, rest = room(data, 200), TIME < SECONDS - 0.5
 
-    def passage(played, talk=0, ends=rest):
-        played = played * ends
-        echo = heard(played, response)
-        return played.astype("f"), echo, (echo + talk + hiss).astype("f")
+    def passage(played, talk=0):
+        return played.astype("f"), heard(played, response).astype("f"), (talk + hiss).astype("f")
 
     def tone(*pitches):
-        return passage(sum(np.sin(2 * np.pi * hertz * TIME) for hertz in pitches), ends=1)
+        return passage(sum(np.sin(2 * np.pi * hertz * TIME) for hertz in pitches))
 
-    probe = passage(far)
-    passages = [probe, passage(near), passage(far, near), passage(0 * far), tone(440)]
-    passages += [tone(697, 1209), passage(0.01 * hiss[::-1], near), (0 * probe[0],) * 3]
-    f = tw.EchoCanceller(dtype="float32")
+    def play(played, echo, talk):
+        mic = echo + np.roll(talk, rng.integers(len(talk)))
+        output, error = f.process(played, mic)
+        assert abs(error).max() < 30
+        return output
 
     def accuracy():
-        f.process(probe[0], probe[2])
-        return decibels(probe[1], probe[1] - f.process(probe[0], probe[2]).output)
+        play(*probe)
+        return decibels(probe[1], probe[1] - play(*probe))
 
+    probe = passage(far * rest)
+    passages = [probe, passage(near * rest), passage(far * rest, near), tone(440), tone(697, 1209)]
+    passages += [passage(0 * far), passage(1e-4 * noise(rng, len(far)), near), (0 * probe[0],) * 3]
+    f = tw.EchoCanceller(dtype="float32")
     began, left = accuracy(), float(os.environ.get("TAPWISE_SOAK", "2e7"))
     while left > 0:
         for index in rng.permutation(len(passages)):
-            played, _, mic = passages[index]
             for _ in range(rng.choice([1, 3, 30])):
-                assert abs(f.process(played, mic).error).max() < 30
-                left -= len(mic)
+                left -= len(play(*passages[index]))
     ended = accuracy()
     print(f"{began:.1f} dB at first, {ended:.1f} dB at the end")
     assert ended > began - 1 > 35

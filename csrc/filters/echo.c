@@ -12,7 +12,7 @@
  *   the output                 the volume has changed: scale W
  *   the output's slope         the clocks drift: slide the taps, in a phase-locked loop
  *   recent gradients times X   the path has changed: raise P everywhere, or in some bins
- *   the same, weighted by W    its strong parts have changed: raise P there
+ *   the same, weighted by W    its strong sections have changed: raise P there
  *
  * P starts at zero, and the third test discovers the echo, so no signal level is assumed. The
  * output is used only while it has a record of making the microphone quieter. */
@@ -57,11 +57,6 @@ static double measure_strength(const canceller *c) {
     return total;
 }
 
-/* |W|^2, drawn towards its section's mean. */
-INLINE vec strong_shape(fft_vec w, real strength) {
-    return (real)(1 - STRONG_SPREAD) * bin_power(w) + (real)STRONG_SPREAD * strength;
-}
-
 /* Sums over the sections: the residual echo that P predicts, the same for the prior's shape, and
  * the two path tests' signals. */
 static void survey_sections(const canceller *c, real per_strength) {
@@ -74,18 +69,16 @@ static void survey_sections(const canceller *c, real per_strength) {
     for (ptrdiff_t input = 0, section = 0; input < f->inputs; input++)
         for (ptrdiff_t p = 0; p < f->partitions; p++, section++) {
             const real *xs = input_spectrum(f, input, p);
-            const real *ws = section_spectrum(f, f->filter, input, p);
             const real *gradient = c->gradient + section * 2 * f->bins;
             const real *uncertainty = c->uncertainty + section * f->bins;
-            const real decay = c->decay[p], strength = c->strength[section];
+            const real decay = c->decay[p], share = c->strength[section] * per_strength;
             EACH_BIN(k, f) {
                 const fft_vec x = bin_at(f, xs, k), echo = fft_mul(x, bin_at(f, gradient, k));
                 const vec power = bin_power(x);
-                const vec shape = strong_shape(bin_at(f, ws, k), strength) * per_strength;
                 store(residual + k, load(residual + k) + load(uncertainty + k) * power);
                 store(reach + k, load(reach + k) + decay * power);
                 add_to_bin(f, path, k, fft_scale(echo, decay));
-                add_to_bin(f, strong_path, k, bin_scaled(echo, shape));
+                add_to_bin(f, strong_path, k, fft_scale(echo, share));
             }
         }
 }
@@ -131,8 +124,11 @@ static void update_sections(const canceller *c, verdict v) {
     const partitioned own = c->f, *f = &own;
     const real scale = gradient_scale(c), memory = (real)c->memory->gradient;
     const real share = (real)(LEARNING * (double)f->now->learned / (double)f->block);
-    const real slip = (real)(SLIDE_WANDER * fabs(c->found->drift) * (double)f->block);
+    const real slip = (real)(SLIDE_WANDER * fabs(applied_drift(c->found)) * (double)f->block);
     const vec ceiling = splat(v.ceiling);
+    /* As P is raised, W fades: bins that the far end never excites would else wander without bound.
+     */
+    const real leak = (real)(LEAK / (v.ceiling + REAL_MIN));
     real *learning = c->residual, *wander = c->reach;
     EACH_BIN(k, f) {
         vec treble = load(c->frequency + k) * (real)(2 / FFT_TURN);
@@ -149,15 +145,17 @@ static void update_sections(const canceller *c, verdict v) {
             real *uncertainty = c->uncertainty + section * f->bins;
             const real flat = v.everywhere * c->decay[p], mean = c->strength[section];
             EACH_BIN(k, f) {
-                const fft_vec x = bin_at(f, xs, k);
+                const fft_vec x = bin_at(f, xs, k), w = bin_at(f, ws, k);
                 const fft_vec gradient = fft_conj_mul(x, bin_at(f, f->solution, k));
                 const vec before = vmin(load(uncertainty + k), ceiling);
                 const vec learned = before * vmin(before * bin_power(x) * load(learning + k),
                                                   splat((real)MOST_LEARNED));
-                const vec raised = flat + load(wander + k) * strong_shape(bin_at(f, ws, k), mean);
+                const vec raised = flat + load(wander + k) * mean;
                 store(uncertainty + k,
                       vmin(load(c->path + k) * (before - learned) + raised, ceiling));
-                put_bin(f, f->product, k, bin_scaled(gradient, (real)STEP * before));
+                const fft_vec faded = bin_scaled(w, vmin(raised * leak, splat((real)0.5)));
+                put_bin(f, f->product, k,
+                        fft_sub(bin_scaled(gradient, (real)STEP * before), faded));
                 put_bin(
                     f, recent, k,
                     fft_add(fft_scale(bin_at(f, recent, k), memory), fft_scale(gradient, scale)));
@@ -244,8 +242,8 @@ static void adapt(const canceller *c) {
     found->far_usual = MAX(far, found->far_usual * (alone ? c->memory->far : 1));
     const double playing = recent_far / (recent_far + FAINT_FAR * found->far_usual + DBL_MIN);
     const double audible = playing * audibility(c, output);
-    const double broad = broadness(c); /* before the update reuses `reach` */
-    const verdict v = judge(c, strength, audible, playing);
+    const double broad = broadness(c);
+    const verdict v = judge(c, strength, audible, playing, broad);
     judge_bins(c, v.kept, alone);
     update_sections(c, v);
     follow_clock(c, audible * broad);

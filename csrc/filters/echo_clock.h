@@ -43,6 +43,12 @@ static double broadness(const canceller *c) {
     return isfinite(bins) ? 1 / (1 + pow(TONE_BINS / bins, 4)) : 0;
 }
 
+/* Most devices have one clock. There the estimate is noise, and must not add up in a pause. */
+static double applied_drift(const findings *found) {
+    const double square = found->drift * found->drift;
+    return found->drift * square / (square + LEAST_DRIFT * LEAST_DRIFT);
+}
+
 /* Returns whether the taps have moved. */
 static bool follow_clock(const canceller *c, double audible) {
     findings *found = c->found;
@@ -52,10 +58,7 @@ static bool follow_clock(const canceller *c, double audible) {
     found->drift += pace * (DRIFT_GAIN * lag / MAX(USUAL_BLOCK, (double)c->f.block / pace) -
                             DRIFT_LEAK * found->drift);
     found->drift = clamp(found->drift, -MAX_DRIFT, MAX_DRIFT);
-    /* Most devices have one clock. There the estimate is noise, and must not add up in a pause. */
-    const double square = found->drift * found->drift;
-    const double drift = found->drift * square / (square + LEAST_DRIFT * LEAST_DRIFT + DBL_MIN);
-    found->slide += drift * (double)c->f.block + MIN(PHASE_GAIN * pace, 1) * lag;
+    found->slide += applied_drift(found) * (double)c->f.block + MIN(PHASE_GAIN * pace, 1) * lag;
     if (fabs(found->slide) <= MIN_SLIDE)
         return false;
     slide_taps(c, clamp(found->slide, -0.9, 0.9));

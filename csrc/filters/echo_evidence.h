@@ -115,13 +115,15 @@ static double rise(shortfall fit, double gain, double surprise, bool gradual) {
 
 /* What the tests call for in this block. */
 typedef struct {
-    real volume;                   /* the factor on W */
-    real kept;                     /* the factor on P */
-    real everywhere, where_strong; /* added to P: times the prior's shape, and times |W|^2 */
-    real ceiling;                  /* on P */
+    real volume; /* the factor on W */
+    real kept;   /* the factor on P */
+    real everywhere,
+        where_strong; /* added to P: times the prior's shape, and times the section's strength */
+    real ceiling;     /* on P */
 } verdict;
 
-static verdict judge(const canceller *c, double strength, double audible, double playing) {
+static verdict judge(const canceller *c, double strength, double audible, double playing,
+                     double broad) {
     findings *found = c->found;
     const double pace = c->memory->pace;
     const shortfall fit = measure_shortfall(c);
@@ -133,8 +135,9 @@ static verdict judge(const canceller *c, double strength, double audible, double
     const evidence e = found->tests[PATH];
     const double calm = surprise((evidence){-e.score, e.variance}, CALM_THRESHOLD);
     const double hope = 1 + MIN(found->trust, 0) / DOUBT_LIMIT; /* there may be no echo at all */
-    const double everywhere = MAX(rise(fit, PATH_GAIN, path, found->trusted),
-                                  found->trusted ? 0 : COLD_GAIN * playing * hope * fit.missing);
+    const double everywhere =
+        MAX(rise(fit, PATH_GAIN, path, found->trusted),
+            found->trusted ? 0 : COLD_GAIN * playing * playing * hope * fit.missing);
     const double strong = rise(fit, STRONG_GAIN, strong_path, true) * (double)c->f.sections;
     /* A false alarm while the far end is faint must not suggest a huge gain. Only firm evidence
      * can show that it has become quieter for good. */
@@ -146,8 +149,9 @@ static verdict judge(const canceller *c, double strength, double audible, double
         .volume = (real)(1 + volume_change(c, audible)),
         .kept = (real)(calm > 0 && !found->trusted ? exp(-CALM_GAIN * pace * MIN(calm, 1)) : 1),
         .everywhere = (real)(pace * everywhere),
-        .where_strong = (real)(pace * (WANDER + (strength > 0 ? MIN(strong / strength, 1e6) : 0))),
-        .ceiling = (real)MAX(found->mic_peak / found->far_peak, 4 * strength),
+        .where_strong =
+            (real)(pace * (WANDER + (strength > 0 ? MIN(broad * strong / strength, 1e6) : 0))),
+        .ceiling = (real)MAX(found->mic_peak / found->far_peak, strength),
     };
 }
 

@@ -12,22 +12,22 @@ enum { SOLVER_ROUNDS = 4, SLIDE_REACH = 8 };
 static const double USUAL_BLOCK = 256, PACE_CAP = 3;
 /* The Kalman filter. */
 static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.14, ECHO_WEIGHT = 0.72, POWER_FLOOR = 1e-5;
-static const double STEP = 1.25, LEARNING = 0.57, MOST_LEARNED = 0.3, WANDER = 7e-7;
-static const double ROOM_DECAY = 2, OFFSET_RATE = 0.03;
+static const double STEP = 1.25, LEARNING = 0.57, MOST_LEARNED = 0.3, WANDER = 4e-7;
+static const double LEAK = 0.2, ROOM_DECAY = 2, OFFSET_RATE = 0.03;
 /* The tests. Thresholds are in standard deviations. */
 static const double GRADIENT_MEMORY = 0.84, FAR_MEMORY = 0.98;
 static const double VOLUME_MEMORY = 0.45, VOLUME_THRESHOLD = 2.4, VOLUME_GAIN = 0.9;
 static const double VOLUME_PRIOR = 130, PATH_MEMORY = 0.83;
 static const double PATH_THRESHOLD = 3.5, PATH_GAIN = 0.15, COLD_GAIN = 0.04;
-static const double STRONG_THRESHOLD = 2.9, STRONG_GAIN = 0.45, STRONG_SPREAD = 0.26;
+static const double STRONG_THRESHOLD = 2.9, STRONG_GAIN = 0.45;
 static const double CALM_THRESHOLD = 2.5, CALM_GAIN = 0.15;
 static const double BIN_MEMORY = 0.97, BIN_THRESHOLD = 0.2, BIN_GAIN = 0.25, SINGLE_TALK = 0.25;
 static const double EXPLAINED = 0.07, GROWTH = 0.4, GROWTH_CURVE = 0.35;
 static const double FAINT_OUTPUT = 0.01, FAINT_FAR = 1e-3, FAINT_THRESHOLD = 3;
 /* The phase-locked loop. */
 static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.012, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
-static const double LEAST_DRIFT = 2e-6, MAX_DRIFT = 1e-3, TONE_BINS = 20;
-static const double MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 1;
+static const double LEAST_DRIFT = 6e-6, MAX_DRIFT = 1e-3, TONE_BINS = 20;
+static const double MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 0.3;
 /* Whether the output is used. */
 static const double TRUST_NEEDED = 2, TRUST_LIMIT = 8, DOUBT_LIMIT = 8;
 static const double TRUST_FLOOR = 0.01, TRUST_MARGIN = 0.3;
