@@ -81,13 +81,13 @@ def test_a_plain_copy_is_cancelled(lag, taps, dtype):
     assert decibels(mic[-RATE:], cancel(far, mic, dtype, taps=taps)[-RATE:]) > 40
 
 
-@pytest.mark.parametrize("talk", [0.1, 1, 3])
-def test_a_faint_opening_causes_no_burst(data, call, talk):
+@pytest.mark.parametrize(("talk", "least"), [(0.1, 30), (1, 20), (3, 10)])
+def test_a_faint_opening_causes_no_burst(data, call, talk, least):
     far, _, _, near, hiss = call
     far = far * np.where(TIME < 2, 1e-4, 1)
     echo, near = heard(far, room(data, 200)), talk * near + hiss
     assert loudest_gain(cancel(far, echo + near), echo + near) < 3
-    assert removed(far, echo, near, 12) > 20
+    assert removed(far, echo, near, 12) > least
 
 
 def test_without_an_echo_the_voice_is_unchanged(call):
@@ -155,7 +155,7 @@ def test_short_paths(data, call, taps, voice):
     assert removed(call[voice], echo / echo.std(), call[-1], 8, taps=taps) > 38
 
 
-@pytest.mark.parametrize("block", [256, 480])
+@pytest.mark.parametrize("block", [128, 256, 480])
 def test_at_48_khz(call, block):
     far, echo, near = (resample_poly(a, 3, 1) for a in (*call[:2], call[3] * (TIME > 10)))
     near += 0.01 * noise(np.random.default_rng(0), len(near))

@@ -171,11 +171,12 @@ static void start_over(const canceller *c) {
     clear_reals(c->gradient, f->sections * 2 * f->bins);
     clear_reals(c->near_power, f->bins);
     clear_reals(c->far_power, f->bins);
+    clear_reals(c->bin_scores, PATH_TESTS * f->bins);
     clear_reals(c->bin_evidence, f->bins);
     findings *found = c->found;
     memset(found->tests, 0, sizeof found->tests);
     found->drift = found->slide = found->trust = 0;
-    found->trusted = false;
+    found->trusted = found->settled = false;
 }
 
 /* Half the energy of the last two blocks of every input. */
@@ -239,14 +240,18 @@ static void adapt(const canceller *c) {
     whiten_error(f, c->power, SOLVER_ROUNDS);
     run_tests(c);
     const bool alone = error < SINGLE_TALK * mic;
+    found->settled = found->trusted && (found->settled || error < SETTLED * mic);
     found->far_usual = MAX(far, found->far_usual * (alone ? c->memory->far : 1));
-    const double playing = recent_far / (recent_far + FAINT_FAR * found->far_usual + DBL_MIN);
-    const double audible = playing * audibility(c, output);
-    const double broad = broadness(c);
-    const verdict v = judge(c, strength, audible, playing, broad);
+    const conditions now = {
+        .level = recent_far / (found->far_usual + REAL_MIN),
+        .audible = audibility(c, output),
+        .broad = broadness(c),
+        .left = error / mic,
+    };
+    const verdict v = judge(c, strength, now);
     judge_bins(c, v.kept, alone);
     update_sections(c, v);
-    follow_clock(c, audible * broad);
+    follow_clock(c, v.clock);
     transform_taps(f);
     if (!reals_finite(f->filter, f->sections * 2 * f->bins))
         start_over(c);
@@ -312,6 +317,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_reals(archive, "recent_gradient", c.gradient, c.f.sections * 2 * bins);
     exchange_reals(archive, "near_power", c.near_power, bins);
     exchange_reals(archive, "bin_evidence", c.bin_evidence, bins);
+    exchange_reals(archive, "bin_scores", c.bin_scores, PATH_TESTS * bins);
     exchange_reals(archive, "far_power", c.far_power, bins);
     exchange_doubles(archive, "evidence", (double *)found->tests, 3 * TESTS);
     exchange_doubles(archive, "drift", &found->drift, 1);
@@ -327,6 +333,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_doubles(archive, "output_peak", &found->output_peak, 1);
     exchange_doubles(archive, "trust", &found->trust, 1);
     exchange_count(archive, "trusted", &found->trusted, 1);
+    exchange_count(archive, "settled", &found->settled, 1);
     exchange_count(archive, "in_use", &found->in_use, 1);
 }
 

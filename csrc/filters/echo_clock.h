@@ -49,12 +49,12 @@ static double applied_drift(const findings *found) {
     return found->drift * square / (square + LEAST_DRIFT * LEAST_DRIFT);
 }
 
-/* Returns whether the taps have moved. */
-static bool follow_clock(const canceller *c, double audible) {
+/* `weight` is what this block's slope test counts for. Returns whether the taps have moved. */
+static bool follow_clock(const canceller *c, double weight) {
     findings *found = c->found;
     const double pace = c->memory->pace;
     const evidence e = found->tests[SLOPE];
-    const double lag = audible * e.score / (e.information + SLOPE_PRIOR * pace);
+    const double lag = weight * e.score / (e.information + SLOPE_PRIOR * pace);
     found->drift += pace * (DRIFT_GAIN * lag / MAX(USUAL_BLOCK, (double)c->f.block / pace) -
                             DRIFT_LEAK * found->drift);
     found->drift = clamp(found->drift, -MAX_DRIFT, MAX_DRIFT);

@@ -24,10 +24,16 @@ static void gather_evidence(const canceller *c, int test, const real *signal) {
                       share * sum_lanes(information) / 2};
     if (!isfinite(fresh.variance + fresh.information))
         fresh = (evidence){0};
-    if (test >= PATH && fresh.information > 0) /* their signals have no scale of their own */
-        fresh = (evidence){fresh.score / sqrt(fresh.information),
-                           fresh.variance / fresh.information, 1};
     const double memory = c->memory->tests[test];
+    if (test >= PATH && fresh.information > 0) { /* their signals have no scale of their own */
+        const double scale = 1 / sqrt(fresh.information);
+        fresh = (evidence){fresh.score * scale, fresh.variance * scale * scale, 1};
+        real *scores = c->bin_scores + (test - PATH) * f->bins;
+        EACH_BIN(k, f) {
+            const vec term = bin_dot(bin_at(f, f->solution, k), bin_at(f, signal, k));
+            store(scores + k, (real)memory * load(scores + k) + (real)scale * term);
+        }
+    }
     evidence *sums = &c->found->tests[test];
     sums->score = memory * sums->score + fresh.score;
     sums->variance = memory * memory * sums->variance + fresh.variance;
@@ -69,6 +75,24 @@ static void judge_bins(const canceller *c, real kept, bool alone) {
 /* By how many standard deviations the score passes the threshold. */
 static double surprise(evidence e, double threshold) {
     return e.variance > 0 ? MAX(e.score / sqrt(e.variance) - threshold, 0) : 0;
+}
+
+/* When blocks are short, a few harmonics of the near end line up with the far end's for many of
+ * them, and pass for a change of path. So a filter with much to lose is `wary`: it also takes the
+ * bins as the independent trials, which only a broad change passes. */
+static double path_surprise(const canceller *c, int test, double threshold, bool wary) {
+    const double usual = surprise(c->found->tests[test], threshold);
+    if (!wary || usual == 0)
+        return usual;
+    vec sum = splat(0), squares = sum;
+    EACH_BIN(k, &c->f) {
+        const vec score = load(c->bin_scores + (test - PATH) * c->f.bins + k);
+        sum += score;
+        squares += score * score;
+    }
+    const evidence by_bin = {sum_lanes(sum), sum_lanes(squares) / independent_share(&c->f)};
+    const double broad = surprise(by_bin, BROAD_THRESHOLD);
+    return MIN(usual, broad);
 }
 
 /* From 0 to 1. In a pause the output is mostly the weights' own noise, which says nothing about the
@@ -119,25 +143,36 @@ typedef struct {
     real kept;   /* the factor on P */
     real everywhere,
         where_strong; /* added to P: times the prior's shape, and times the section's strength */
+    double clock;     /* the weight of the slope test */
     real ceiling;     /* on P */
 } verdict;
 
-static verdict judge(const canceller *c, double strength, double audible, double playing,
-                     double broad) {
+/* What the block was like. */
+typedef struct {
+    double level;   /* the far end's energy over its usual peak */
+    double audible; /* from 0 to 1: the output is not that of a pause */
+    double broad;   /* likewise: the far end is not a tone */
+    double left;    /* the error's energy over the microphone's */
+} conditions;
+
+static verdict judge(const canceller *c, double strength, conditions now) {
     findings *found = c->found;
     const double pace = c->memory->pace;
     const shortfall fit = measure_shortfall(c);
+    const double playing = now.level / (now.level + FAINT_FAR);
     /* Under a far end that only hisses, nothing would undo a false alarm, and they would add up. */
     const double caution = FAINT_THRESHOLD * (1 - playing);
-    const double path = surprise(found->tests[PATH], PATH_THRESHOLD + caution);
-    const double strong_path = surprise(found->tests[STRONG_PATH], STRONG_THRESHOLD + caution);
+    const bool wary = found->settled && now.left > NO_TALK;
+    const double path = path_surprise(c, PATH, PATH_THRESHOLD + caution, wary);
+    const double strong_path = path_surprise(c, STRONG_PATH, STRONG_THRESHOLD + caution, wary);
     /* Errors that run against the recent gradients show that the search began too boldly. */
     const evidence e = found->tests[PATH];
     const double calm = surprise((evidence){-e.score, e.variance}, CALM_THRESHOLD);
     const double hope = 1 + MIN(found->trust, 0) / DOUBT_LIMIT; /* there may be no echo at all */
+    const double loud = now.level / (now.level + COLD_FAR); /* in a pause, any error looks huge */
     const double everywhere =
         MAX(rise(fit, PATH_GAIN, path, found->trusted),
-            found->trusted ? 0 : COLD_GAIN * playing * playing * hope * fit.missing);
+            found->trusted ? 0 : COLD_GAIN * loud * loud * hope * fit.missing);
     const double strong = rise(fit, STRONG_GAIN, strong_path, true) * (double)c->f.sections;
     /* A false alarm while the far end is faint must not suggest a huge gain. Only firm evidence
      * can show that it has become quieter for good. */
@@ -146,11 +181,12 @@ static verdict judge(const canceller *c, double strength, double audible, double
     if (path > 0)
         found->far_usual *= c->memory->tests[VOLUME];
     return (verdict){
-        .volume = (real)(1 + volume_change(c, audible)),
+        .volume = (real)(1 + volume_change(c, playing * now.audible)),
         .kept = (real)(calm > 0 && !found->trusted ? exp(-CALM_GAIN * pace * MIN(calm, 1)) : 1),
         .everywhere = (real)(pace * everywhere),
         .where_strong =
-            (real)(pace * (WANDER + (strength > 0 ? MIN(broad * strong / strength, 1e6) : 0))),
+            (real)(pace * (WANDER + (strength > 0 ? MIN(now.broad * strong / strength, 1e6) : 0))),
+        .clock = playing * now.audible * now.broad,
         .ceiling = (real)MAX(found->mic_peak / found->far_peak, strength),
     };
 }

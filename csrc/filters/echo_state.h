@@ -4,11 +4,11 @@
 
 #include "../engine/partitioned.h"
 
-enum { VOLUME, SLOPE, PATH, STRONG_PATH, TESTS };
+enum { VOLUME, SLOPE, PATH, STRONG_PATH, TESTS, PATH_TESTS = TESTS - PATH };
 enum { SOLVER_ROUNDS = 4, SLIDE_REACH = 8 };
 
 /* Memories and rates are per block of this length, and are converted for others. The values were
- * fitted on simulated calls, at block lengths from 160 to 2048; tests/scenes.py makes others. */
+ * fitted on simulated calls, at block lengths from 80 to 2048; tests/scenes.py makes others. */
 static const double USUAL_BLOCK = 256, PACE_CAP = 3;
 /* The Kalman filter. */
 static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.14, ECHO_WEIGHT = 0.72, POWER_FLOOR = 1e-5;
@@ -18,10 +18,11 @@ static const double LEAK = 0.2, ROOM_DECAY = 2, OFFSET_RATE = 0.03;
 static const double GRADIENT_MEMORY = 0.84, FAR_MEMORY = 0.98;
 static const double VOLUME_MEMORY = 0.45, VOLUME_THRESHOLD = 2.4, VOLUME_GAIN = 0.9;
 static const double VOLUME_PRIOR = 130, PATH_MEMORY = 0.83;
-static const double PATH_THRESHOLD = 3.5, PATH_GAIN = 0.15, COLD_GAIN = 0.04;
+static const double PATH_THRESHOLD = 3.5, PATH_GAIN = 0.15, COLD_GAIN = 0.08, COLD_FAR = 0.1;
 static const double STRONG_THRESHOLD = 2.9, STRONG_GAIN = 0.45;
 static const double CALM_THRESHOLD = 2.5, CALM_GAIN = 0.15;
 static const double BIN_MEMORY = 0.97, BIN_THRESHOLD = 0.2, BIN_GAIN = 0.25, SINGLE_TALK = 0.25;
+static const double BROAD_THRESHOLD = 2.1, SETTLED = 0.005, NO_TALK = 0.01;
 static const double EXPLAINED = 0.07, GROWTH = 0.4, GROWTH_CURVE = 0.35;
 static const double FAINT_OUTPUT = 0.01, FAINT_FAR = 1e-3, FAINT_THRESHOLD = 3;
 /* The phase-locked loop. */
@@ -50,6 +51,7 @@ typedef struct {
     double output_peak;        /* a fading one */
     double trust;              /* a bounded sum of log(microphone energy / error energy) */
     ptrdiff_t trusted, in_use; /* `in_use` follows `trusted` while adaptation is on */
+    ptrdiff_t settled;         /* it has cancelled well since it was last trusted */
 } findings;
 
 /* The memories above for this block length, which is `pace` usual blocks. */
@@ -64,6 +66,7 @@ typedef struct {
     real *frequency, *decay; /* radians per sample, per bin; the prior's shape, per partition */
     real *uncertainty, *gradient;                /* per section and bin */
     real *near_power, *far_power, *bin_evidence; /* per bin */
+    real *bin_scores;                            /* per path test and bin: the terms of its score */
     /* Scratch. */
     real *strength; /* mean |W|^2 per section */
     real *residual, *reach, *error_power, *power, *path, *strong_path, *row;
@@ -82,6 +85,7 @@ static canceller lay_out(const tw_config *config, arena *state, arena *scratch) 
     c.near_power = take_reals(state, bins);
     c.far_power = take_reals(state, bins);
     c.bin_evidence = take_reals(state, bins);
+    c.bin_scores = take_reals(state, PATH_TESTS * bins);
     c.strength = take_reals(scratch, c.f.sections);
     c.residual = take_reals(scratch, bins);
     c.reach = take_reals(scratch, bins);
