@@ -61,6 +61,30 @@ def test_nlms_rows(race, inputs, shared):
 
 
 @pytest.mark.parametrize(
+    ("dtype", "channels", "size", "layout", "shared", "count", "target"),
+    [
+        *[(t, 64, n, "taps", False, 10_000, 2) for t in ("float64", "float32") for n in (4, 8, 16)],
+        ("float64", 64, 4, "inputs", False, 10_000, 2),
+        ("float64", 64, 16, "inputs", False, 5000, 2),
+        ("float64", 1001, 5, "inputs", False, 500, 2),
+        ("complex64", 37, 11, "taps", False, 5000, 2),
+        ("float64", 16, 37, "taps", False, 5000, None),
+        ("float64", 64, 32, "taps", True, 10_000, 10),
+        ("float64", 64, 32, "inputs", True, 2000, 10),
+        ("float32", 500, 7, "inputs", True, 2000, None),
+        ("complex128", 11, 70, "taps", True, 3000, None),
+    ],
+)
+def test_rls(race, dtype, channels, size, layout, shared, count, target):
+    taps = size if layout == "taps" else None
+    x, d = bank_signals(count, channels, dtype, None if taps else size, shared)
+    ours = fresh(tw.RLS(**{layout: size}, channels=channels, dtype=dtype), x, d)
+    loops = loop_per_channel("rls", "rls", x, d, taps, 0.9999, 0.01)
+    case = f"{dtype}, {channels} channels, {size} {layout}, {count:,} samples"
+    race("RLS on a shared input" if shared else "RLS bank", case, ours, loops, d.size, target)
+
+
+@pytest.mark.parametrize(
     ("kind", "dtype", "taps"),
     [("NLMS", "float32", 16), ("NLMS", "float64", 64), ("NLMS", "float64", 512)],
 )

@@ -54,6 +54,7 @@ typedef struct {
     size_t channel_bytes, scratch_bytes;
     ptrdiff_t stretch; /* samples that the scratch holds */
     ptrdiff_t group;   /* threads must part the channels at multiples of this */
+    bool has_banks;    /* the algorithm can run several channels at once */
     bool never_diverges, apply_moves_state;
 } tw_filter;
 

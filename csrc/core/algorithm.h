@@ -78,7 +78,8 @@ typedef struct tw_algorithm {
      * that it has done. It leaves out any whose input, target or state was not finite, in whatever
      * state: the driver restores these and runs them one by one. */
     uint64_t (*learn_bank)(const bank *);
-    /* With it: the scratch that it needs, or 0 if this many channels are quicker one by one. */
+    /* With it: the scratch that it needs, or 0 if this many channels are quicker one by one. If it
+     * takes only a shared input, threads may part the channels anywhere. */
     size_t (*bank_scratch)(const tw_config *, ptrdiff_t channels, bool shared_input);
 } algorithm;
 

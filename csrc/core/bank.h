@@ -7,7 +7,7 @@
 #include "staging.h"
 
 enum {
-    CACHE_LINE = 64,
+
     /* Channels that are copied together: a cache line of each sample. */
     NEIGHBOURS = MAX(CACHE_LINE / ITEM_BYTES, LANES),
     /* A power of two here would put all the channels' copies in one set of the cache. */
@@ -196,7 +196,8 @@ NOINLINE bool run_together(const bank_job *j, const tw_call *call, ptrdiff_t fro
               first.line,        bytes,
               arranged.x,        !call->x.channel && lines_agree(f, from, to),
               arranged.d,        arranged.y,
-              arranged.e,        j->work.rest};
+              arranged.e,        j->work.rest,
+              f->channels};
     b.x.data = element(&b.x, 0, from), b.d.data = element(&b.d, 0, from);
     b.y.data = element(&b.y, 0, from), b.e.data = element(&b.e, 0, from);
     done &= ((const algorithm *)f->algorithm)->learn_bank(&b);

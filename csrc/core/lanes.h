@@ -11,6 +11,7 @@
 
 #define ITEM_BYTES ((ptrdiff_t)(PLANES * sizeof(real)))
 
+enum { CACHE_LINE = 64 };
 enum { BANK = 64 }; /* the most channels in a bank; a set of them is a uint64_t */
 
 /* The same samples of consecutive channels, as the user gave them: they may hold NaN. */
@@ -25,6 +26,7 @@ typedef struct {
     bool shared;             /* all channels have the same x and the same line */
     tw_array d, y, e;        /* neighbouring channels are neighbours in memory */
     void *scratch;
+    ptrdiff_t all_channels; /* the filter's */
 } bank;
 
 INLINE char *element(const tw_array *a, ptrdiff_t t, ptrdiff_t channel) {
@@ -34,6 +36,14 @@ INLINE char *element(const tw_array *a, ptrdiff_t t, ptrdiff_t channel) {
 /* What lies `distance` bytes on may be outside the array. */
 INLINE void prefetch(const char *from, ptrdiff_t distance) {
     __builtin_prefetch((const void *)((uintptr_t)from + distance));
+}
+
+/* The inputs of LANES channels, `samples` on from those at `from`. */
+INLINE void prefetch_inputs(const char *from, const tw_array *x, ptrdiff_t inputs,
+                            ptrdiff_t samples) {
+    const ptrdiff_t span = x->channel == inputs * ITEM_BYTES ? LANES * x->channel : 1;
+    for (ptrdiff_t i = 0; i < span; i += CACHE_LINE)
+        prefetch(from, samples * x->time + i);
 }
 
 INLINE void *state_of(const bank *b, int channel) { return b->states + channel * b->channel_bytes; }

@@ -266,7 +266,8 @@ static void plan(tw_filter *f) {
     take_channel(f, &state);
     take_workspace(f, &scratch);
     f->channel_bytes = state.used;
-    f->group = lane_scratch(f, false) || lane_scratch(f, true) ? LANES : 1;
+    f->has_banks = lane_scratch(f, true) > 0;
+    f->group = lane_scratch(f, false) ? LANES : 1;
     if (f->channels > 1)
         take_bank_workspace(f, &scratch);
     f->scratch_bytes = scratch.used;

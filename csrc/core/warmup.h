@@ -40,7 +40,17 @@ INLINE bool warmup_covers(warmup *w, scalar d, scalar y, ptrdiff_t weights) {
     return false;
 }
 
-/* Takes note of `count` samples at once, if it is plain that none of them is covered. */
+/* Takes note of several samples at once, if it is plain that none of them is covered: from the
+ * largest powers of their outputs and targets, and the energies of their targets and errors. */
+INLINE bool warmup_takes(warmup *w, double loudest, double peak, double dd, double ee) {
+    if (w->left || loudest > 16 * w->peak || !isfinite(dd + ee))
+        return false;
+    w->peak = MAX(w->peak, peak);
+    w->dd += dd;
+    w->ee += ee;
+    return true;
+}
+
 INLINE bool warmup_passes(warmup *w, planar d, planar y, ptrdiff_t count) {
     if (w->left)
         return false;
@@ -53,13 +63,7 @@ INLINE bool warmup_passes(warmup *w, planar d, planar y, ptrdiff_t count) {
         dd += cv_abs2(target);
         ee += cv_abs2(cv_sub(target, output));
     }
-    const double targets = sum_lanes(dd), errors = sum_lanes(ee);
-    if (max_lane(loudest) > 16 * w->peak || !isfinite(targets + errors))
-        return false;
-    w->peak = MAX(w->peak, max_lane(peak));
-    w->dd += targets;
-    w->ee += errors;
-    return true;
+    return warmup_takes(w, max_lane(loudest), max_lane(peak), sum_lanes(dd), sum_lanes(ee));
 }
 
 /* Puts the start weights' outputs in place of those that the warm-up covers. */

@@ -28,7 +28,8 @@ typedef struct {
     double floor_share;
 } windup_guard;
 
-enum { WINDUP_ARRAYS = 5 + 2 * PLANES };
+/* The first few depend on the input alone. */
+enum { WINDUP_INPUT_ARRAYS = 5, WINDUP_ARRAYS = WINDUP_INPUT_ARRAYS + 2 * PLANES };
 
 INLINE windup_guard take_windup_guard(arena *from, ptrdiff_t n) {
     double *a = take(from, WINDUP_ARRAYS * n * sizeof(double));

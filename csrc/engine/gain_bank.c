@@ -290,7 +290,7 @@ INLINE ptrdiff_t run_team(const team *shared, const ptrdiff_t inputs) {
             vec *before = v->line + start;
             const ptrdiff_t offset = at * ITEM_BYTES;
             if (!b.shared || !at) {
-                prefetch(x + at * b.x.channel, AHEAD * b.x.time);
+                prefetch_inputs(x + at * b.x.channel, &b.x, inputs, inputs > 1 ? 2 : AHEAD);
                 inputs_to_lanes(before + length, x + at * b.x.channel, &b.x, g->channels, inputs);
                 const vec power = power_of(before + length, inputs);
                 v->this_lap += power;

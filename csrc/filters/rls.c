@@ -2,236 +2,8 @@
  *     sum over k of forgetting^age * |d[k] - w . u[k]|^2  +  a prior that is forgotten likewise.
  * The target's column of the factor gives each a-priori error, so the weights themselves are solved
  * for only on request. */
-#include "../core/warmup.h"
-#include "../core/windup.h"
-#include "rls_trace.h"
-
-enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
-
-typedef struct {
-    ptrdiff_t phase;   /* samples learned, modulo WINDUP_BLOCK */
-    ptrdiff_t solved;  /* `w` is up to date */
-    ptrdiff_t awake;   /* an input has been other than zero */
-    ptrdiff_t holding; /* the guard holds a pivot */
-    warmup warmup;
-} counters;
-
-typedef struct {
-    const tw_config *config;
-    ptrdiff_t n;
-    bool automatic; /* no regularization was given */
-    counters *count;
-    factor factor;
-    windup_guard guard;
-    planar w, start_weights;
-} rls;
-
-INLINE rls take_rls(const tw_config *config, arena *memory) {
-    rls r = {config, weight_count(config), isnan(config->parameter[REGULARIZATION])};
-    r.count = take(memory, sizeof *r.count);
-    r.factor = take_factor(memory, r.n, 1);
-    r.guard = take_windup_guard(memory, r.n);
-    if (config->parameter[WINDUP_GUARD] < 1) /* the drop-ins ask for a lower floor */
-        r.guard.floor_share = config->parameter[WINDUP_GUARD];
-    r.w = take_planar(memory, r.n);
-    r.start_weights = take_planar(memory, r.n);
-    return r;
-}
-
-static tw_needs needs(const tw_config *config) {
-    arena state = {0}, scratch = {0};
-    const ptrdiff_t n = take_rls(config, &state).n;
-    take_tile(&scratch, n + 1);
-    take_tracer(&scratch, n);
-    return (tw_needs){state.used, scratch.used, config->taps - 1, n, (2.0 * n + 40) * n};
-}
-
-static void start(const tw_config *config, void *state) {
-    const rls r = take_rls(config, &(arena){state});
-    factor_clear(&r.factor);
-    if (r.automatic)
-        r.count->warmup.left = warmup_length(r.n);
-    else
-        for (ptrdiff_t i = 0; i < r.n; i++)
-            r.factor.energy[i] = r.guard.reviewed[i] = config->parameter[REGULARIZATION];
-}
-
-/* A delay line's first rows form a triangle that is all but singular. So a weight gets a faint
- * prior when the signal first reaches it, scaled to what its input's line then holds. Rows need
- * none. */
-INLINE bool wants_prior(const rls *r, ptrdiff_t i, scalar entry) {
-    return r->factor.energy[i] < SMALLEST_ENERGY && (entry.re != 0 || entry.im != 0);
-}
-
-INLINE bool gives_priors(const rls *r) { return r->automatic && r->config->taps > 1; }
-
-NOINLINE void give_prior(const rls *r, ptrdiff_t i, planar u) {
-    const ptrdiff_t inputs = r->config->inputs;
-    double sum = 0, count = 0;
-    for (ptrdiff_t j = i; j < r->n; j += inputs, count++)
-        sum += wide_abs2(at(u, j));
-    const double level = MAX(sum / count, 1e6 * SMALLEST_ENERGY);
-    r->factor.energy[i] = r->guard.reviewed[i] = LINE_PRIOR * level;
-    r->guard.peak[i] =
-        LINE_PRIOR / FLOOR_SHARE * level; /* or a tone would leave most pivots without a floor */
-}
-
-/* How many of `count` samples from t come before the next that brings a prior. */
-static ptrdiff_t before_a_prior(const rls *r, const stretch *s, ptrdiff_t t, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < r->n; i++)
-        if (UNLIKELY(r->factor.energy[i] < SMALLEST_ENERGY))
-            for (ptrdiff_t m = 0; m < count; m++)
-                if (wants_prior(r, i, at(regressor(r->config, s, t + m), i)))
-                    count = m;
-    return count;
-}
-
-static void learn_row(const rls *r, const stretch *s, const tile *z) {
-    const planar u = regressor(r->config, s, 0), row = z->strips, leads = z->sines;
-    const double forgetting = r->config->parameter[FORGETTING];
-    const factor f = r->factor;
-    fill_row(&f, row, u, at(s->d, 0));
-    double weight = 1;
-    for (ptrdiff_t i = 0; i < r->n; i++) {
-        if (UNLIKELY(wants_prior(r, i, at(u, i))) && gives_priors(r))
-            give_prior(r, i, u);
-        put(leads, i, at(row, i));
-        r->guard.fresh[i] = forgetting * r->guard.fresh[i] +
-                            rotate_pivot(&f, i, forgetting * f.energy[i], row, &weight);
-    }
-    const scalar error = at(row, r->n);
-    put(s->y, 0, sub(at(s->d, 0), error));
-    for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
-        if (r->guard.held[i])
-            windup_note(&r->guard, i, mul(error, conjugate(at(leads, i))));
-}
-
-/* In a tile the past keeps its weight and each new row counts for more, forgetting^-(t + 1). */
-typedef struct {
-    _Alignas(TW_ALIGNMENT) real weights[TILE_ROWS];
-    ptrdiff_t count;
-    double decay; /* forgetting^count, which then scales all back */
-} row_weights;
-
-static void weigh_rows(row_weights *rows, const tile *z, ptrdiff_t count, double forgetting) {
-    const double growth = 1 / forgetting;
-    double weight = 1;
-    memset(rows->weights, 0, sizeof rows->weights);
-    for (ptrdiff_t t = 0; t < count; t++)
-        rows->weights[tile_slot(z, t)] = (real)(weight *= growth);
-    rows->count = count;
-    rows->decay = 1 / weight;
-}
-
-static void learn_tile(const rls *r, const stretch *s, const tile *z, row_weights *rows) {
-    if (rows->count != s->count)
-        weigh_rows(rows, z, s->count, r->config->parameter[FORGETTING]);
-    memcpy(z->weights, rows->weights, sizeof rows->weights);
-    tile_fill(&r->factor, z, regressor(r->config, s, 0), s->pitch, s->d);
-    factor_add_tile(&r->factor, z, r->guard.fresh, s->trace != NULL);
-    for (ptrdiff_t i = 0; i < r->n; i++) {
-        r->factor.energy[i] *= rows->decay;
-        r->guard.fresh[i] *= rows->decay;
-    }
-    const planar errors = advanced(z->strips, column_at(r->n));
-    for (ptrdiff_t t = 0; t < s->count; t++)
-        put(s->y, t, sub(at(s->d, t), at(errors, row_in_column(z, t))));
-    for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
-        if (r->guard.held[i])
-            windup_note(&r->guard, i, column_product(z, r->n, i));
-}
-
-static void review(const rls *r, windup_period period) {
-    counters *count = r->count;
-    if (!count->phase)
-        warmup_forget(&count->warmup);
-    if (!r->config->parameter[WINDUP_GUARD])
-        return;
-    const double prior = r->automatic ? 0 : r->config->parameter[REGULARIZATION];
-    if (!windup_review(&r->guard, r->factor.energy, r->n, period, prior, count->phase,
-                       &count->holding))
-        return;
-    factor present = r->factor;
-    present.energy = r->guard.steady;
-    for (ptrdiff_t i = 0; i < r->n; i++)
-        windup_release(&r->guard, r->factor.energy, i,
-                       MAX(ROUNDING_NOISE * column_energy(&present, i), 1e6 * SMALLEST_ENERGY));
-}
-
-/* The silence before the first input teaches nothing, and must not use up the warm-up. */
-static ptrdiff_t skip_silence(const rls *r, const stretch *s) {
-    const ptrdiff_t inputs = r->config->inputs;
-    for (ptrdiff_t t = 0; t < s->count; t++) {
-        const planar u = regressor(r->config, s, t);
-        for (ptrdiff_t i = t ? r->n - inputs : 0; i < r->n; i++)
-            if (wide_abs2(at(u, i)) >= SMALLEST_ENERGY) {
-                r->count->awake = true;
-                return t;
-            }
-        put(s->y, t, ZERO);
-        trace_weights(r->config, r->start_weights, s, t);
-    }
-    return s->count;
-}
-
-INLINE planar solved_weights(const rls *r) {
-    if (!r->count->solved)
-        factor_solve(&r->factor, r->n, r->w);
-    r->count->solved = true;
-    return r->w;
-}
-
-/* Learns one row, or as many as a tile holds. */
-static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
-    arena scratch = {s->scratch};
-    tile z = take_tile(&scratch, r->n + 1);
-    if (s->count == 1) {
-        if (s->trace)
-            trace_weights(r->config, solved_weights(r), s, 0);
-        learn_row(r, s, &z);
-        r->count->solved = false;
-        return;
-    }
-    const tile_tracer tracer = take_tracer(&scratch, r->n);
-    if (s->trace)
-        tracer_start(&tracer, &r->factor, solved_weights(r));
-    tile_resize(&z, s->count);
-    learn_tile(r, s, &z, rows);
-    r->count->solved = false;
-    if (s->trace)
-        tracer_finish(&tracer, r->config, &z, s, solved_weights(r),
-                      r->config->parameter[FORGETTING]);
-}
-
-static bool learn(const tw_config *config, void *state, const stretch *s) {
-    const rls r = take_rls(config, &(arena){state});
-    const windup_period period = windup_period_for(config->parameter[FORGETTING]);
-    row_weights rows;
-    rows.count = 0;
-    ptrdiff_t t = r.automatic && !r.count->awake ? skip_silence(&r, s) : 0;
-    while (t < s->count) {
-        const ptrdiff_t room = period.length - (r.count->phase & (period.length - 1));
-        ptrdiff_t count = MIN(MIN(s->count - t, room), TILE_ROWS);
-        if (count > 1 && gives_priors(&r))
-            count = before_a_prior(&r, s, t, count);
-        /* Roughly the cycles per pivot of each way. */
-        if (count * (30 + r.n / LANES) <= 120 + 3 * r.n)
-            count = 1;
-        const stretch part = part_of(s, t, count);
-        learn_rows(&r, &part, &rows);
-        if (r.automatic)
-            warm_up(&r.count->warmup, config, r.start_weights, &part);
-        t += count;
-        r.count->phase = (r.count->phase + count) % WINDUP_BLOCK;
-        if (count == room)
-            review(&r, period);
-    }
-    /* Whatever overflowed has reached the energies or the target's column by now. */
-    double poison = 0 * (r.count->warmup.dd + r.count->warmup.ee);
-    for (ptrdiff_t i = 0; i < r.n; i++)
-        poison += 0 * (r.factor.energy[i] + wide_abs2(at(factor_row(&r.factor, i), r.n)));
-    return poison == 0;
-}
+#include "rls_lanes.h"
+#include "rls_shared.h"
 
 static planar current_weights(const tw_config *config, void *state) {
     const rls r = take_rls(config, &(arena){state});
@@ -281,6 +53,50 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_count(archive, "holding", &r.count->holding, 1);
 }
 
+/* Lanes that stand idle, or a factor too large for the cache, favour one channel at a time. */
+INLINE bool suits_lanes(const tw_config *config, ptrdiff_t channels) {
+    return weight_count(config) <= MOST_LANE_WEIGHTS && 8 * channels >= 5 * padded(channels);
+}
+
+static size_t bank_scratch(const tw_config *config, ptrdiff_t channels, bool shared_input) {
+    arena lanes = {0}, shared = {0};
+    if (suits_lanes(config, channels))
+        take_lane_group(config, &lanes);
+    if (shared_input && weight_count(config) <= MOST_SHARED_WEIGHTS)
+        take_shared_group(config, &shared);
+    return MAX(lanes.used, shared.used);
+}
+
+/* Whether half of the vector of channels from `first` are in step with its first or its last. */
+static bool mostly_in_step(const bank *b, int first, int count) {
+    int matches = 2;
+    for (int c = first + 1; c < first + count - 1 && 2 * matches <= count; c++)
+        matches += in_step(b, first, c) || in_step(b, first + count - 1, c);
+    return 2 * matches > count;
+}
+
+static uint64_t learn_bank(const bank *b) {
+    const bool sharing = !b->x.channel && b->count >= FEWEST_SHARED_ROWS;
+    uint64_t done = 0, waiting = 0;
+    for (int first = 0; first < b->channels; first += LANES) {
+        const int count = MIN(b->channels - first, LANES);
+        const bool lanes = suits_lanes(b->configs, b->all_channels);
+        if (sharing && (!lanes || mostly_in_step(b, first, count)))
+            waiting |= channels_from(first, count);
+        else if (lanes)
+            done |= learn_in_lanes(b, first);
+    }
+    while (waiting) {
+        const int leader = __builtin_ctzll(waiting);
+        uint64_t members = (uint64_t)1 << leader;
+        for (int c = leader + 1; c < b->channels; c++)
+            members |= (uint64_t)(waiting >> c & 1 && in_step(b, leader, c)) << c;
+        waiting &= ~members;
+        done |= learn_shared(b, members);
+    }
+    return done;
+}
+
 static const algorithm table = {
     .parameters = "forgetting regularization windup_guard",
     .needs = needs,
@@ -291,5 +107,7 @@ static const algorithm table = {
     .write_weights = write_weights,
     .exchange = exchange,
     .traces = true,
+    .learn_bank = learn_bank,
+    .bank_scratch = bank_scratch,
 };
 TW_EXPORT(rls, table);

@@ -28,7 +28,7 @@ cdef extern from "api.h" nogil:
         tw_needs needs
         size_t channel_bytes, scratch_bytes
         Py_ssize_t stretch, group
-        bint never_diverges, apply_moves_state
+        bint has_banks, never_diverges, apply_moves_state
 
     ctypedef struct tw_array:
         char *data
@@ -68,12 +68,13 @@ cdef class Stream:
     cdef ptrdiff_t *diverged_at
     cdef list buffers, scratches
     cdef int typenum
-    cdef Py_ssize_t itemsize, channel_count, slice_length
+    cdef Py_ssize_t itemsize, channel_count, slice_length, clean_slice_length
     cdef bint has_inputs, has_channels, busy
     cdef const tw_call *shared_call
     cdef public Py_ssize_t _threads
     cdef public bint _past_divergence
 
+    cdef Py_ssize_t whole_stretches(self, Py_ssize_t length) noexcept
     cdef int share_table(self, cnp.ndarray rows) except -1
     cdef void *allocate(self, size_t size) except NULL
     cdef int acquire(self) except -1

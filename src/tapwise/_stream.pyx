@@ -33,6 +33,7 @@ cdef extern from "core/gaps.h":
 
 cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
+    BANK_SLICE_WORK = 240_000_000  # a bank's state is costly to take up and put down
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
     LARGEST_HEAP_BLOCK = 31 << 20
@@ -147,11 +148,17 @@ cdef class Stream:
         self.diverged_at = <ptrdiff_t *>self.allocate(self.channel_count * sizeof(ptrdiff_t))
         # Slices never depend on the threads, so neither do the results.
         cdef double work = (self.filter.needs.work + SAMPLE_WORK) * self.channel_count
-        length = min(<Py_ssize_t>(SLICE_WORK / work), SLICE_VALUES // width // self.channel_count)
-        if length > self.filter.stretch:
-            length -= length % self.filter.stretch
-        self.slice_length = max(length, 1)
+        length = <Py_ssize_t>((BANK_SLICE_WORK if self.filter.has_banks else SLICE_WORK) / work)
+        self.clean_slice_length = self.whole_stretches(length)
+        self.slice_length = self.whole_stretches(
+            min(length, SLICE_VALUES // width // self.channel_count)
+        )
         self.driver = driver
+
+    cdef Py_ssize_t whole_stretches(self, Py_ssize_t length) noexcept:
+        if length > self.filter.stretch:
+            return length - length % self.filter.stretch
+        return max(length, 1)
 
     cdef int share_table(self, cnp.ndarray rows) except -1:
         """One row serves all channels."""
@@ -247,8 +254,10 @@ cdef class Stream:
         cdef bint diverged = False
         cdef Py_ssize_t c
         dtype = cnp.PyArray_DescrFromType(self.typenum)
+        cdef bint clean = self.is_clean(x) and (d is None or self.is_clean(d))
+        cdef Py_ssize_t length = self.clean_slice_length if clean else self.slice_length
         while part.first < call.count:
-            part.count = min(self.slice_length, call.count - part.first)
+            part.count = min(length, call.count - part.first)
             x_part = _samples.convert(x[part.first:part.first + part.count], dtype)
             part.x = self.describe(x_part, True, 1)
             part.y.data = call.y.data + part.first * call.y.time
