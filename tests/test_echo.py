@@ -12,7 +12,7 @@ from support import COMPLEX, REAL, decibels, noise
 
 import tapwise as tw
 
-HELD_OUT = range(1000, 1012)  # no constant was fitted on these scenes
+HELD_OUT = range(2000, 2012)  # no constant was fitted on these scenes
 SECONDS = 16
 TIME = np.arange(SECONDS * RATE) / RATE
 

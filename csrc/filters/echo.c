@@ -175,8 +175,8 @@ static void start_over(const canceller *c) {
     clear_reals(c->bin_evidence, f->bins);
     findings *found = c->found;
     memset(found->tests, 0, sizeof found->tests);
-    found->drift = found->slide = found->trust = 0;
-    found->trusted = found->settled = false;
+    found->drift = found->slide = found->trust = found->settled = 0;
+    found->trusted = false;
 }
 
 /* Half the energy of the last two blocks of every input. */
@@ -240,7 +240,12 @@ static void adapt(const canceller *c) {
     whiten_error(f, c->power, SOLVER_ROUNDS);
     run_tests(c);
     const bool alone = error < SINGLE_TALK * mic;
-    found->settled = found->trusted && (found->settled || error < SETTLED * mic);
+    if (!found->trusted)
+        found->settled = 0;
+    else if (error < SETTLED * mic)
+        found->settled = strength;
+    else if (found->settled > strength)
+        found->settled *= pow(UPSET_MEMORY, c->memory->pace);
     found->far_usual = MAX(far, found->far_usual * (alone ? c->memory->far : 1));
     const conditions now = {
         .level = recent_far / (found->far_usual + REAL_MIN),
@@ -299,9 +304,10 @@ static void read_weights(const tw_config *config, void *state, void *scratch, re
 static void write_weights(const tw_config *config, void *state, void *scratch,
                           const real *weights) {
     const canceller c = open_state(config, state, scratch);
-    const double drift = c.found->drift; /* it belongs to the clocks, not to the path */
-    start_over(&c);
-    c.found->drift = drift;
+    /* A working filter keeps what it knows of the clocks and of its own uncertainty. */
+    if (!c.found->trusted)
+        start_over(&c);
+    c.found->settled = 0;
     write_taps(&c.f, weights);
     c.found->mic_peak = 0; /* the new weights have yet to be compared with the microphone */
     c.found->in_use = c.found->trusted = measure_strength(&c) > 0;
@@ -333,7 +339,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_doubles(archive, "output_peak", &found->output_peak, 1);
     exchange_doubles(archive, "trust", &found->trust, 1);
     exchange_count(archive, "trusted", &found->trusted, 1);
-    exchange_count(archive, "settled", &found->settled, 1);
+    exchange_doubles(archive, "settled", &found->settled, 1);
     exchange_count(archive, "in_use", &found->in_use, 1);
 }
 

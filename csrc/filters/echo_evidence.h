@@ -77,6 +77,8 @@ static double surprise(evidence e, double threshold) {
     return e.variance > 0 ? MAX(e.score / sqrt(e.variance) - threshold, 0) : 0;
 }
 
+static evidence opposite(evidence e) { return (evidence){-e.score, e.variance}; }
+
 /* When blocks are short, a few harmonics of the near end line up with the far end's for many of
  * them, and pass for a change of path. So a filter with much to lose is `wary`: it also takes the
  * bins as the independent trials, which only a broad change passes. */
@@ -139,12 +141,11 @@ static double rise(shortfall fit, double gain, double surprise, bool gradual) {
 
 /* What the tests call for in this block. */
 typedef struct {
-    real volume; /* the factor on W */
-    real kept;   /* the factor on P */
-    real everywhere,
-        where_strong; /* added to P: times the prior's shape, and times the section's strength */
-    double clock;     /* the weight of the slope test */
-    real ceiling;     /* on P */
+    real volume, kept; /* the factors on W and on P */
+    real everywhere;   /* added to P, times the prior's shape */
+    real where_strong; /* likewise, times the section's strength */
+    real ceiling;      /* on P */
+    double clock;      /* the weight of the slope test */
 } verdict;
 
 /* What the block was like. */
@@ -162,17 +163,18 @@ static verdict judge(const canceller *c, double strength, conditions now) {
     const double playing = now.level / (now.level + FAINT_FAR);
     /* Under a far end that only hisses, nothing would undo a false alarm, and they would add up. */
     const double caution = FAINT_THRESHOLD * (1 - playing);
-    const bool wary = found->settled && now.left > NO_TALK;
+    /* A new path makes the volume test shrink the weights, which no talker does. */
+    const bool upset = strength < UNSETTLING * found->settled && now.left > SINGLE_TALK;
+    const bool searching = upset || !found->trusted;
+    const bool wary = found->settled > 0 && !upset && now.left > NO_TALK;
     const double path = path_surprise(c, PATH, PATH_THRESHOLD + caution, wary);
     const double strong_path = path_surprise(c, STRONG_PATH, STRONG_THRESHOLD + caution, wary);
     /* Errors that run against the recent gradients show that the search began too boldly. */
-    const evidence e = found->tests[PATH];
-    const double calm = surprise((evidence){-e.score, e.variance}, CALM_THRESHOLD);
+    const double calm = surprise(opposite(found->tests[PATH]), CALM_THRESHOLD);
     const double hope = 1 + MIN(found->trust, 0) / DOUBT_LIMIT; /* there may be no echo at all */
     const double loud = now.level / (now.level + COLD_FAR); /* in a pause, any error looks huge */
-    const double everywhere =
-        MAX(rise(fit, PATH_GAIN, path, found->trusted),
-            found->trusted ? 0 : COLD_GAIN * loud * loud * hope * fit.missing);
+    const double cold = searching ? COLD_GAIN * loud * loud * hope * fit.missing : 0;
+    const double everywhere = MAX(rise(fit, PATH_GAIN, path, !searching), cold);
     const double strong = rise(fit, STRONG_GAIN, strong_path, true) * (double)c->f.sections;
     /* A false alarm while the far end is faint must not suggest a huge gain. Only firm evidence
      * can show that it has become quieter for good. */

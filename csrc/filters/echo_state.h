@@ -21,10 +21,12 @@ static const double VOLUME_PRIOR = 130, PATH_MEMORY = 0.83;
 static const double PATH_THRESHOLD = 3.5, PATH_GAIN = 0.15, COLD_GAIN = 0.08, COLD_FAR = 0.1;
 static const double STRONG_THRESHOLD = 2.9, STRONG_GAIN = 0.45;
 static const double CALM_THRESHOLD = 2.5, CALM_GAIN = 0.15;
-static const double BIN_MEMORY = 0.97, BIN_THRESHOLD = 0.2, BIN_GAIN = 0.25, SINGLE_TALK = 0.25;
-static const double BROAD_THRESHOLD = 2.1, SETTLED = 0.005, NO_TALK = 0.01;
+static const double BIN_MEMORY = 0.97, BIN_THRESHOLD = 0.2, BIN_GAIN = 0.25;
+static const double BROAD_THRESHOLD = 2.1, UNSETTLING = 0.75, UPSET_MEMORY = 0.99;
 static const double EXPLAINED = 0.07, GROWTH = 0.4, GROWTH_CURVE = 0.35;
 static const double FAINT_OUTPUT = 0.01, FAINT_FAR = 1e-3, FAINT_THRESHOLD = 3;
+/* Shares of the microphone's energy that the error may have. */
+static const double SINGLE_TALK = 0.25, NO_TALK = 0.01, SETTLED = 0.005;
 /* The phase-locked loop. */
 static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.012, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
 static const double LEAST_DRIFT = 6e-6, MAX_DRIFT = 1e-3, TONE_BINS = 20;
@@ -49,9 +51,9 @@ typedef struct {
     double offset_age;         /* the blocks behind it */
     double last_error;         /* the energy of the block before */
     double output_peak;        /* a fading one */
-    double trust;              /* a bounded sum of log(microphone energy / error energy) */
+    double settled; /* the strength when it last cancelled well, fading; 0 if it has not */
+    double trust;   /* a bounded sum of log(microphone energy / error energy) */
     ptrdiff_t trusted, in_use; /* `in_use` follows `trusted` while adaptation is on */
-    ptrdiff_t settled;         /* it has cancelled well since it was last trusted */
 } findings;
 
 /* The memories above for this block length, which is `pace` usual blocks. */
