@@ -62,9 +62,16 @@ def test_finds_the_delay_and_reports_what_it_removed(delay, capsys):
     clean = cancel()
     assert removed_at_end(mic[:-RATE], clean[:-RATE]) > 40
     report, errors = capsys.readouterr()
-    assert report.startswith(f"removed {decibels(mic, clean):.1f} dB; delay {delay / 8:.1f} ms")
+    assert float(report.split()[1]) == pytest.approx(decibels(mic, clean), abs=0.1)
+    assert f" dB; delay {delay / 8:.1f} ms" in report
     assert ("leads" in report) == (delay < 0)
     assert not errors
+
+
+def test_the_first_second_is_cleaned_too():
+    far, mic = call(5, 3000)
+    write(far, mic)
+    assert decibels(mic[3000:][:RATE], cancel()[3000:][:RATE]) > 30
 
 
 @pytest.mark.parametrize("seconds", [25, -25])

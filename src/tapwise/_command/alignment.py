@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SEGMENT_SECONDS = 10
 BLOCK_SECONDS = 0.016
 LEAD_SECONDS = 0.02  # of taps before the echo's peak: room for its onset, and a segment's drift
+REHEARSAL_SECONDS = 2
+ONSET = 0.3  # of the echo's peak
 LOCKED = 0.25  # an output with less than this share of the microphone's energy proves the delay
 BETTER = 0.98  # of the output's energy, for a new delay to replace the old
 SEARCHED_CHANNELS = 2  # the loudest of each file
@@ -32,6 +34,11 @@ def loudest(samples: NDArray[Any]) -> NDArray[Any]:
     if samples.shape[1] <= SEARCHED_CHANNELS:
         return samples
     return samples[:, np.argsort(-samples.var(axis=0))[:SEARCHED_CHANNELS]]
+
+
+def profile(canceller: EchoCanceller) -> NDArray[Any]:
+    """Each tap's largest size over all paths."""
+    return abs(canceller.weights).max(axis=(0, 1))
 
 
 def spliced(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
@@ -57,20 +64,27 @@ class AlignedCanceller:
 
     def clean(self, mic: NDArray[Any]) -> NDArray[Any]:
         self.far.release(self.position - self.offset - self.segment - 2 * self.taps)
-        peak = self._strongest_tap(self.canceller)
-        if self.proven and peak is not None and not self._well_placed(peak):  # clocks drift
-            self.canceller = self._moved_to(self.offset + peak)
-            self.offset += peak - self.lead
-
+        if self.proven and self.canceller.weights.any():
+            self._follow_drift()
         output = self._cancel(self.canceller, self.offset, mic)
         self.proven = energy(output) < LOCKED * energy(mic)
-        if not (self.proven and self.delays):
+        if not self.delays:
             output = self._search(mic, output)
-        peak = self._strongest_tap(self.canceller)
-        if self.proven and peak is not None:
-            self.delays[1:] = [self.offset + peak]
+            if self.delays:
+                output = self._redo_opening(mic, output)
+        elif not self.proven:
+            output = self._search(mic, output)
+        elif self.canceller.weights.any():
+            self.delays[1:] = [self.offset + int(profile(self.canceller).argmax())]
         self.position += len(mic)
         return output
+
+    def _follow_drift(self) -> None:
+        heights = profile(self.canceller)
+        onset = int(np.argmax(heights > ONSET * heights.max()))
+        if not self.lead // 2 <= onset <= 2 * self.lead:
+            self.offset += onset - self.lead
+            self.canceller = self._moved(self.canceller, onset, self.offset)
 
     def _search(self, mic: NDArray[Any], output: NDArray[Any]) -> NDArray[Any]:
         """Look for the echo afresh. A new delay is kept only if it gives a better output."""
@@ -79,8 +93,10 @@ class AlignedCanceller:
         if lag is None:
             return output
         delay = self.offset + lag
-        if not self._well_placed(lag):
-            rival = self._moved_to(delay)
+        if not self.lead // 2 <= lag <= max(2 * self.lead, self.taps // 4):
+            # A buffer that slips leaves the echo's shape as it was.
+            peak = int(profile(self.canceller).argmax()) if self.delays else None
+            rival = self._moved(self.canceller, peak, delay - self.lead)
             attempt = spliced(output, self._cancel(rival, delay - self.lead, mic))
             if energy(attempt) < BETTER * energy(output):
                 self.canceller, self.offset, output = rival, delay - self.lead, attempt
@@ -90,25 +106,25 @@ class AlignedCanceller:
             self.delays[1:] = [delay]
         return output
 
-    def _well_placed(self, peak: int) -> bool:
-        return self.lead // 2 <= peak <= 2 * self.lead
+    def _redo_opening(self, mic: NDArray[Any], output: NDArray[Any]) -> NDArray[Any]:
+        """A file can be read twice, so the echo that was heard while learning need not stay."""
+        began = int(np.argmax((output != mic).any(axis=1)))
+        opening = mic[: began + REHEARSAL_SECONDS * self.far.rate]
+        rehearsed = self._moved(self.canceller, None, self.offset)
+        self._cancel(rehearsed, self.offset, opening)
+        again = self._cancel(self._moved(rehearsed, self.lead, self.offset), self.offset, opening)
+        return np.concatenate([spliced(again, output[: len(again)]), output[len(again) :]])
 
-    @staticmethod
-    def _strongest_tap(canceller: EchoCanceller) -> int | None:
-        profile = abs(canceller.weights).max(axis=(0, 1))
-        return int(profile.argmax()) if profile.any() else None
-
-    def _moved_to(self, delay: int) -> EchoCanceller:
-        """A canceller for an echo that peaks at `delay`, and has the shape found so far."""
-        canceller = copy.copy(self.canceller)
-        peak = self._strongest_tap(canceller)
-        if peak is None or not self.delays:
+    def _moved(self, model: EchoCanceller, tap: int | None, offset: int) -> EchoCanceller:
+        """A canceller for `offset`, with the model's `tap` moved to the lead; fresh for None."""
+        canceller = copy.copy(model)
+        if tap is None:
             canceller.reset()
             return canceller
-        padded = np.pad(canceller.weights, [(0, 0), (0, 0), (self.lead, self.taps)])
-        canceller.weights = padded[..., peak : peak + self.taps]
-        past = self.far.span(self.position - (delay - self.lead) - self.taps, self.taps)
-        canceller.process(past, np.zeros((self.taps, canceller.channels or 1)), adapt=False)
+        padded = np.pad(model.weights, [(0, 0), (0, 0), (self.lead, self.taps)])
+        canceller.weights = padded[..., tap : tap + self.taps]
+        past = self.far.span(self.position - offset - self.taps, self.taps)
+        canceller.process(past, np.zeros((self.taps, model.channels or 1)), adapt=False)
         return canceller
 
     def _cancel(self, canceller: EchoCanceller, offset: int, mic: NDArray[Any]) -> NDArray[Any]:
