@@ -1,6 +1,7 @@
 """EchoCanceller, beside SpeexDSP and through what calls bring."""
 
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -220,3 +221,17 @@ def test_soak(data, call):
     ended = accuracy()
     print(f"{began:.1f} dB at first, {ended:.1f} dB at the end")
     assert ended > began - 1 > 35
+
+
+@pytest.mark.parametrize("dtype", REAL + COMPLEX)
+def test_any_level_leaves_a_state_that_can_be_saved(dtype):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    # Squares and their sums overflow around the square root of the range.
+    exponents = limits.maxexp * np.r_[-1, -0.5, -0.4, 0, 0, 0, np.linspace(0.4, 0.51, 12), 0.97]
+    for _ in range(60):
+        f = tw.EchoCanceller(96, block=32, dtype=dtype)
+        for played, gain in 2 ** rng.choice(exponents, (6, 2)):
+            far = noise(rng, rng.integers(400), dtype)
+            output, _ = f.process(played * far, gain * np.roll(far, 3), adapt=rng.random() < 0.9)
+            assert np.isfinite(output).all()
+            f = pickle.loads(pickle.dumps(f))

@@ -126,3 +126,12 @@ def test_ctrl_c_leaves_the_filter_usable(kind):
 def test_bad_keywords(build, error, cause):
     with pytest.raises(error, match=cause):
         build()
+
+
+@both_classes
+def test_saves_while_only_one_channel_waits_for_its_update(kind):
+    f, d = kind(16, block=8, channels=2), np.c_[WHITE, -WHITE][:400]
+    d[198:200, 1] = np.nan
+    f.process(WHITE[:200], d[:200])
+    twin = pickle.loads(pickle.dumps(f))
+    np.testing.assert_array_equal(twin.process(WHITE[:400], d), f.process(WHITE[:400], d))

@@ -311,8 +311,7 @@ static inline void exchange_partitions(const partitioned *f, tw_archive *archive
     exchange_reals(archive, "wanted", f->wanted, f->block);
     exchange_reals(archive, "input_spectra", f->ring, f->sections * 2 * f->bins);
     exchange_filter(f, archive, f->filter, "taps", "tap_spectra");
-    if (f->now->holding)
-        exchange_filter(f, archive, f->held, "held_taps", "held_tap_spectra");
+    exchange_filter(f, archive, f->held, "held_taps", "held_tap_spectra");
 }
 
 #endif

@@ -258,7 +258,7 @@ static void adapt(const canceller *c) {
     update_sections(c, v);
     follow_clock(c, v.clock);
     transform_taps(f);
-    if (!reals_finite(f->filter, f->sections * 2 * f->bins))
+    if (has_overflowed(c))
         start_over(c);
 }
 
@@ -268,6 +268,7 @@ static void run(const tw_config *config, void *state, const stretch *s, bool lea
     for (ptrdiff_t t = 0, count; t < s->count; t += count) {
         const stretch rest = part_of(s, t, s->count - t);
         count = filter_piece(&c.f, &rest, learning);
+        discard_overflow(&c, rest.y, count);
         ptrdiff_t usable = count;
         if (learning) {
             found->in_use = found->trusted;

@@ -189,7 +189,7 @@ static verdict judge(const canceller *c, double strength, conditions now) {
         .where_strong =
             (real)(pace * (WANDER + (strength > 0 ? MIN(now.broad * strong / strength, 1e6) : 0))),
         .clock = playing * now.audible * now.broad,
-        .ceiling = (real)MAX(found->mic_peak / found->far_peak, strength),
+        .ceiling = (real)clamp(found->mic_peak / found->far_peak, strength, REAL_MAX),
     };
 }
 

@@ -1,4 +1,4 @@
-/* What keeps the echo canceller from harm: a DC offset, and an output that would add noise. */
+/* What keeps the echo canceller from harm: a DC offset, overflow, and a useless output. */
 #ifndef TW_ECHO_GUARDS_H
 #define TW_ECHO_GUARDS_H
 
@@ -70,6 +70,26 @@ static ptrdiff_t plausible_outputs(findings *found, planar y, planar d, ptrdiff_
         }
     }
     return plausible;
+}
+
+/* Input near the top of the number range overflows its spectrum, and then counts as silence. */
+static void discard_overflow(const canceller *c, planar y, ptrdiff_t count) {
+    if (all_finite(y, count))
+        return;
+    clear(y, count);
+    for (ptrdiff_t input = 0; input < c->f.inputs; input++)
+        clear_reals(input_spectrum(&c->f, input, 0), 2 * c->f.bins);
+}
+
+/* Any overflow in the sections' other arrays reaches the weights. */
+static bool has_overflowed(const canceller *c) {
+    const ptrdiff_t bins = c->f.bins;
+    double sum = c->found->drift + c->found->slide;
+    for (int test = 0; test < TESTS; test++)
+        sum += c->found->tests[test].variance + c->found->tests[test].information;
+    return !(isfinite(sum) && reals_finite(c->f.filter, c->f.sections * 2 * bins) &&
+             reals_finite(c->near_power, bins) && reals_finite(c->far_power, bins) &&
+             reals_finite(c->bin_scores, PATH_TESTS * bins));
 }
 
 #endif
