@@ -246,3 +246,33 @@ tw.regression.RecursiveLS([1, 2, 4, 3, 7], [1, 2, 3, 4, 5]).fit().cusum_test()
 assert not {"scipy", "pandas", "polars", "matplotlib", "formulaic"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_add_constant_passes_over_text_and_gaps():
+    table = pd.DataFrame({"kind": list("abc"), "x": [1, 2, 4]})
+    assert list(add_constant(table)) == ["const", "kind", "x"]
+    assert list(add_constant(table.assign(one=[1, None, 1]))) == ["kind", "x", "one"]
+
+
+def test_an_index_of_dates_gives_the_times():
+    x, y = sample(30, 2)
+    days = pd.bdate_range("2024", periods=30)
+    dated = RollingOLS(pd.Series(y, days.date), x, "9D").fit()
+    assert_array_equal(dated.params, RollingOLS(y, x, "9D", times=days).fit().params)
+
+
+def test_labelled_penalties_and_constraints_are_matched_by_name():
+    x, y = sample(30, 3)
+    table = pd.DataFrame(x, columns=["const", "Mkt-RF", "x 1"])
+    ridge = pd.Series({"x 1": 50.0, "Mkt-RF": 2.0, "const": 0.0})
+    expected, late = LeastSquares(ridge=[0, 2, 50]).fit(x, y).params, LeastSquares().fit(table, y)
+    late.ridge = ridge
+    assert_allclose(late.params, expected)
+    assert_allclose(LeastSquares(ridge=ridge).fit(table, y).params, expected)
+    expected = RecursiveLS(y, x, ([0, 2, 50], 1)).fit().params
+    for constraints in [(ridge.to_frame().T, 1), "2*Mkt-RF + 50 * `x 1` = 1"]:
+        assert_allclose(RecursiveLS(y, table, constraints).fit().params, expected)
+    with pytest.raises(ValueError, match="'SMB' is not among"):
+        RecursiveLS(y, table, "SMB = 1")
+    with pytest.raises(ValueError, match="several regressors are named 'a'"):
+        RecursiveLS(y, table.set_axis(list("aab"), axis=1), "a = 1")

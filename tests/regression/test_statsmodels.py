@@ -144,3 +144,42 @@ def test_formulas(formula):
         m.RecursiveLS.from_formula(formula, table, table["d"] > -1).fit() for m in (regression, sm)
     )
     assert not differences(ours, theirs, ["params", "bse", "llf"])
+
+
+@pytest.mark.parametrize("hypothesis", ["x1 = 0.5", "x1 = x2, const = 1", ([[0, 1, 2]], [0.3])])
+def test_hypotheses(hypothesis):
+    x, y = sample(80, 3)
+    pairs = [
+        (regression.RecursiveLS(y, x).fit(), sm.RecursiveLS(y, x).fit()),
+        (regression.LeastSquares().fit(x, y), sm.OLS(y, x).fit()),
+    ]
+    for fits in pairs:
+        ours, theirs = (fit.t_test(hypothesis) for fit in fits)
+        for name in ("effect", "sd", "tvalue", "pvalue"):
+            assert_allclose(getattr(ours, name), np.ravel(getattr(theirs, name)), rtol=1e-6)
+        assert_allclose(ours.conf_int(0.1), theirs.conf_int(0.1), rtol=1e-6)
+        for test in (
+            lambda f: f.f_test(hypothesis),
+            lambda f: f.wald_test(hypothesis, scalar=True),
+        ):
+            ours, theirs = map(test, fits)
+            assert_allclose(ours.statistic, theirs.statistic, rtol=1e-6)
+            assert_allclose(ours.pvalue, theirs.pvalue, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("start", "end"), [(5, 9), (-3, None), ("2024-02", "2024-02"), (58, 61)])
+def test_predict(start, end):
+    x, y = sample(62, 3)
+    x = pd.DataFrame(x, pd.date_range("2024", periods=62), list("abc"))
+    y, later = pd.Series(y, x.index), x[60:] if end == 61 else None
+    ours, theirs = (m.RecursiveLS(y[:60], x[:60]).fit() for m in (regression, sm))
+    predicted = ours.predict(start, end, exog=later)
+    expected = pd.concat([theirs.fittedvalues, x[60:] @ theirs.params])[: 62 if end == 61 else 60]
+    expected = expected[start : end + 1 if isinstance(end, int) else end]
+    assert predicted.index.equals(expected.index)
+    assert_allclose(predicted, expected, rtol=1e-6)
+    errors = theirs.resid[3:]
+    assert_allclose([ours.sse, ours.mse], [errors @ errors, errors @ errors / 57], rtol=1e-6)
+    assert_allclose(ours.mae, abs(errors).mean(), rtol=1e-6)
+    with pytest.raises(ValueError, match="exog"):
+        ours.predict(58, 61)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from reference.regression import sample
 
-from tapwise.regression import LeastSquares, RecursiveLS, RollingOLS
+from tapwise.regression import LeastSquares, RecursiveLS, RollingOLS, _windows
 
 X, Y = sample(90_000, 4)
 
@@ -72,3 +72,19 @@ def test_ctrl_c_stops_a_long_update_and_adds_nothing(workers):
         threading.Timer(0.05, _thread.interrupt_main).start()
         fit.update(*endless)
     assert fit.nobs == len(Y)
+
+
+def test_ctrl_c_does_not_wait_for_a_job_of_many_regressors(monkeypatch):
+    x, y = sample(700, 200)
+    released = threading.Event()
+
+    def held(*job):
+        return lambda *rows: (_thread.interrupt_main(), released.wait(20))
+
+    model = RollingOLS(y, x, 300)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_windows, "partial", held)
+        model.fit()
+    assert any(thread.name == "tapwise" for thread in threading.enumerate())
+    released.set()
+    np.testing.assert_allclose(model.fit().params[-1], np.linalg.lstsq(x[400:], y[400:], None)[0])

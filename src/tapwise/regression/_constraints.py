@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
 
-from tapwise._extras import need
 from tapwise._samples import as_numbers, convert
+from tapwise.regression import _frames
 from tapwise.regression._design import Fields
 
 NEGLIGIBLE = 1e-13
@@ -20,7 +21,7 @@ class Constraints:
     """
 
     def __init__(self, given: Any, names: list[Any], constant: int | None) -> None:
-        matrix, values = _read(given, names)
+        matrix, values = read_equations(given, names)
         self.count, regressors = matrix.shape
         rows, solved = np.column_stack([matrix, values]), []
         sizes = abs(rows)
@@ -55,37 +56,58 @@ class Constraints:
         """Reports on the free coefficients, turned into reports on all."""
         if "coefficients" in fields:
             fields["coefficients"] = (
-                _times(self.basis, fields["coefficients"]) + self.offset[:, None]
+                product(self.basis, fields["coefficients"]) + self.offset[:, None]
             )
         if "covariances" in fields:
             (k, free), fits = self.basis.shape, fields["covariances"].shape[-1]
-            half = _times(self.basis, fields["covariances"].reshape(free, free, fits))
-            whole = _times(self.basis, half.swapaxes(0, 1))
+            half = product(self.basis, fields["covariances"].reshape(free, free, fits))
+            whole = product(self.basis, half.swapaxes(0, 1))
             fields["covariances"] = whole.reshape(1, k * k, fits)
             fields["deviations"] = np.sqrt(np.maximum(whole[range(k), range(k)], 0))[None]
         return fields
 
 
-def _times(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+def product(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
     """matrix @ values, where a NaN spreads only through entries that are not zero."""
     unknown = np.isnan(values)
     return np.where((matrix != 0) @ unknown, np.nan, matrix @ np.where(unknown, 0, values))
 
 
-def _read(given: Any, names: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _parse(given: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Names are swapped for plain ones first, since they may hold spaces, signs or brackets."""
+    from formulaic.utils.constraints import LinearConstraints
+
+    known = [name for name in names if name and not name.isdigit()]
+    choices = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
+
+    def plain(match: re.Match[str]) -> str:
+        if names.count(match[1]) > 1:
+            raise ValueError(f"several regressors are named {match[1]!r}; pass a matrix instead")
+        return f" _{names.index(match[1])}_ "
+
+    def swapped(text: str) -> str:
+        return re.sub(rf"(?<![\w.])`?({choices})`?(?!\w)", plain, text)
+
+    if isinstance(given, dict):
+        spec: Any = {swapped(text): value for text, value in given.items()}
+    else:
+        spec = swapped(given if isinstance(given, str) else ",".join(given))
+    try:
+        parsed = LinearConstraints.from_spec(spec, [f"_{j}_" for j in range(len(names))])
+    except KeyError as error:
+        raise ValueError(f"{error} is not among the regressors, {names}") from None
+    return parsed.constraint_matrix, parsed.constraint_values
+
+
+def read_equations(given: Any, names: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """R and q of R b = q, from equations in the regressors' names, from R, or from (R, q)."""
     listed = isinstance(given, (list, tuple)) and all(isinstance(part, str) for part in given)
     if isinstance(given, (str, dict)) or listed:
-        constraints = need("formulaic.utils.constraints", "regression")
-        parsed = constraints.LinearConstraints.from_spec(
-            ",".join(given) if listed else given, [str(name) for name in names]
-        )
-        given = parsed.constraint_matrix, parsed.constraint_values
+        given = _parse(given, [str(name) for name in names])
     paired = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
-    matrix, values = (
-        convert(as_numbers(part, "constraints"), np.float64)
-        for part in (given if paired else (given, 0))
-    )
-    matrix, values = np.atleast_2d(matrix), values.reshape(-1)
+    left, right = given if paired else (given, 0)
+    matrix = np.atleast_2d(_frames.per_regressor(left, "constraints", names))
+    values = convert(as_numbers(right, "constraints"), np.float64).reshape(-1)
     if matrix.shape[1:] != (len(names),) or len(values) not in (1, len(matrix)):
         raise ValueError(
             f"constraints (R, q) need {len(names)} columns in R and a value in q for each row, "

@@ -159,6 +159,33 @@ def in_order(columns: Columns, known: list[Any] | None, count: int, name: str) -
     return columns.values if order is None else columns.values[:, order]
 
 
+def labels_across(columns: Columns) -> list[Any] | None:
+    """The labels of the last axis. A pandas Series that is one row has them as its index."""
+    if columns.values.ndim > 1:
+        return columns.names
+    return None if columns.index is None else list(columns.index)
+
+
+def per_regressor(value: Any, name: str, known: list[Any] | None) -> np.ndarray:
+    """Numbers with the regressors on the last axis, matched by label unless those only count."""
+    columns = read(value, name)
+    values, labels = convert(columns.values, np.float64), labels_across(columns)
+    if labels and labels == list(range(len(labels))) and set(labels) != set(known or ()):
+        return values
+    order = matching_order(labels, known, name)
+    return values if order is None else values[..., order]
+
+
+def _is_constant(column: Any) -> bool:
+    """Whether it holds one number, not zero, in all of two or more rows that are not missing."""
+    try:
+        values = read(column, "data").values
+    except TypeError:
+        return False
+    values = values[np.isfinite(values)]
+    return len(values) > 1 and bool(values[0] != 0 and (values == values[0]).all())
+
+
 def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
     """`data` with a column of ones, named "const", unless it has a constant column already.
 
@@ -177,20 +204,23 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
            [1., 5.]])
     """
     has_constant = check_choice(has_constant, "has_constant", ("skip", "add", "raise"))
-    columns = as_matrix(read(data, "data"), "data")
-    x = convert(columns.values, np.float64)
-    present = len(x) > 1 and bool(((x == x[0]).all(axis=0) & (x[0] != 0)).any())
+    library = library_of(data)
+    if library == "numpy":
+        frame = convert(as_matrix(read(data, "data"), "data").values, np.float64)
+        present = any(map(_is_constant, frame.T))
+    else:
+        frame = data.to_frame() if len(data.shape) == 1 else data
+        columns = frame if library == "polars" else (column for _, column in frame.items())
+        present = any(map(_is_constant, columns))
     if present and has_constant == "raise":
         raise ValueError("data has a constant column already")
-    present = present and has_constant == "skip"
-    place = 0 if prepend else x.shape[1]
-    if columns.library == "numpy":
-        return x if present else np.insert(x, place, 1.0, axis=1)
-    frame = data.to_frame() if len(data.shape) == 1 else data
-    if present:
+    if present and has_constant == "skip":
         return frame
-    if columns.library == "polars":
-        ones = sys.modules["polars"].Series("const", np.ones(len(x)))
+    place = 0 if prepend else frame.shape[1]
+    if library == "numpy":
+        return np.insert(frame, place, 1.0, axis=1)
+    if library == "polars":
+        ones = sys.modules["polars"].Series("const", np.ones(len(frame)))
         return frame.clone().insert_column(place, ones)
     frame = frame.copy()
     frame.insert(place, "const", 1.0, allow_duplicates=True)

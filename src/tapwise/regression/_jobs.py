@@ -19,6 +19,7 @@ T = TypeVar("T")
 # Entries of a factor that one job updates: a millisecond or two.
 JOB_WORK = 1 << 22
 MAX_JOB_ROWS = 1 << 15
+SLOW_JOB_WORK = 16 * JOB_WORK
 
 
 def threads_for(workers: Any) -> int:
@@ -31,9 +32,15 @@ def factor_entries(regressors: int, targets: int) -> int:
 
 
 def run_jobs(
-    job: Callable[[int, int], T], first: int, end: int, size: int, threads: int
+    job: Callable[[int, int], T], first: int, end: int, size: int, threads: int, slow: bool = False
 ) -> list[T]:
-    """`job(start, stop)` for each run of `size` from `first` up to `end`."""
+    """`job(start, stop)` for each run of `size` from `first` up to `end`.
+
+    A `slow` job is too long for Ctrl-C to wait for, and cannot be cut shorter. It must write only
+    to arrays that an interrupt discards, for it may finish after one.
+    """
+    if slow:
+        return _in_background(lambda each: run_jobs(each, first, end, size, threads), job)
     if end - first <= size:
         return [job(first, end)]
     starts = range(first, end, size)
@@ -56,6 +63,29 @@ def run_jobs(
 
     run_parts(work, min(threads, len(starts)))
     return [results[start] for start in starts]
+
+
+def _in_background(run: Callable[[Any], list[T]], job: Callable[[int, int], T]) -> list[T]:
+    """`run(job)` on another thread, which starts no further job once this one stops waiting."""
+    from concurrent.futures import Future
+
+    outcome: Future[list[T]] = Future()
+    wanted = True
+
+    def work() -> None:
+        try:
+            outcome.set_result(run(lambda *rows: job(*rows) if wanted else None))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=work, name="tapwise", daemon=True)
+    try:
+        thread.start()
+        while thread.is_alive():
+            thread.join(0.05)  # without a timeout, Windows would not see Ctrl-C
+    finally:
+        wanted = False
+    return outcome.result()
 
 
 def move_rows(values: np.ndarray, places: np.ndarray, threads: int) -> np.ndarray:
@@ -99,7 +129,9 @@ def summarize(
     """
     # A job must outweigh its merges, which take as long as adding 8 rows per regressor.
     shortest = min(128 * shape[0], 8192 if shape[0] <= 500 else 4096)
-    size = max(min(JOB_WORK // factor_entries(*shape[:2]), MAX_JOB_ROWS), shortest)
+    entries = factor_entries(*shape[:2])
+    size = max(min(JOB_WORK // entries, MAX_JOB_ROWS), shortest)
+    slow = min(size, rows) * entries > SLOW_JOB_WORK
 
     def job(first: int, end: int) -> tuple[np.ndarray, int]:
         table, start, stop = table_of(first, end)
@@ -108,7 +140,7 @@ def summarize(
     summary = None
     for first in range(0, max(rows, 1), 16 * threads * size):
         end = min(first + 16 * threads * size, rows)
-        for part, count in run_jobs(job, first, end, size, threads):
+        for part, count in run_jobs(job, first, end, size, threads, slow):
             share = 2.0 ** (-halvings * count)
             summary = part if summary is None else _factors.merge(shape, summary, share, part)
     assert summary is not None

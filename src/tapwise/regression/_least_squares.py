@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise._parameters import frozen, whole_number
-from tapwise._samples import as_numbers, convert
+from tapwise._samples import convert
 from tapwise._saving import Saveable
 from tapwise.regression import _factors, _frames, _jobs, _labels, _summaries, _times
 from tapwise.regression._frames import Columns
+from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._results import PerFit, WithFTest
 from tapwise.regression._stream import RidgeNumbers, Stream, StreamNumbers
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class LeastSquares(WithFTest, Saveable):
+class LeastSquares(WithFTest, WithHypotheses, Saveable):
     """Exact least squares on rows that arrive one at a time or in blocks, in constant memory.
 
     The first rows fix the number of regressors and of targets. No constant is added: include a
@@ -31,7 +32,7 @@ class LeastSquares(WithFTest, Saveable):
     ----------
     ridge : float or array_like, (K,)
         A penalty on each coefficient's square, which forgetting does not fade. Give one per
-        regressor to spare the constant.
+        regressor to spare the constant; a pandas Series is matched by name.
     forgetting : float, optional
         What a row's weight is multiplied by with each later row, in (0, 1].
     halflife : float, optional
@@ -82,15 +83,17 @@ class LeastSquares(WithFTest, Saveable):
     def ridge(self, value: Any) -> None:
         if type(value) is float and value == 0:
             self._ridge: Any = value
-            self._penalised, self._solved = False, None
+            self._penalised, self._solved, self._named_ridge = False, None, None
             return
-        ridge = convert(as_numbers(value, "ridge"), np.float64)
+        known = None if self._stream is None else self._stream.x_names
+        ridge = _frames.per_regressor(value, "ridge", known)
         if ridge.ndim > 1 or not (np.isfinite(ridge) & (ridge >= 0)).all():
             raise ValueError(f"ridge must be a number from 0, or one per regressor, not {value!r}")
         if self._stream is not None:
             _check_ridge(ridge, self._stream.regressors)
         self._ridge = frozen(ridge, float) if ridge.ndim else float(ridge)
         self._penalised, self._solved = bool(ridge.any()), None
+        self._named_ridge = value.copy() if _frames.library_of(value) == "pandas" else None
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Start afresh from these rows; see `update`."""
@@ -134,6 +137,10 @@ class LeastSquares(WithFTest, Saveable):
             regressors, targets = x.values.shape[1], y.values.shape[1]
             _frames.check_width(regressors, "X")
             _check_ridge(self._ridge, regressors)
+            if self._named_ridge is not None:
+                self._ridge = frozen(
+                    _frames.per_regressor(self._named_ridge, "ridge", x.names), float
+                )
             stream = Stream(regressors, targets, (None,), 0, x.names, y.names, x.library)
         y_names = stream.y_names if stream.targets > 1 else None
         return stream.with_rows(
@@ -187,13 +194,16 @@ class LeastSquares(WithFTest, Saveable):
 
     @property
     def _labels(self) -> _labels.Labels:
-        numbers = self._numbers
-        stream, constant = numbers.stream, numbers.problems[0].columns.constant
-        regressors = stream.x_names or []
-        if not regressors and stream.library != "numpy":
-            regressors = _labels.regressor_names(stream.regressors, constant)
+        stream = self._numbers.stream
+        regressors = [] if stream.library == "numpy" else self.param_names
         targets = stream.y_names or _labels.target_names(stream.targets)
         return _labels.SingleLabels(stream.library, None, regressors, targets)
+
+    @property
+    def param_names(self) -> list[Any]:
+        """The regressors' names."""
+        stream, constant = self._numbers.stream, self._numbers.problems[0].columns.constant
+        return list(stream.x_names or _labels.regressor_names(stream.regressors, constant))
 
     rank = PerFit("The rank of the regressors; under a ridge, the effective number of parameters.")
     df_model = PerFit("`rank`, without the constant.")
@@ -306,8 +316,7 @@ def _restored_names(names: Any, count: int) -> list[Any] | None:
 
 
 def _as_row(columns: Columns) -> Columns:
-    """A pandas Series that is one row has the columns' names as its index."""
-    names = None if columns.index is None else list(columns.index)
+    names = _frames.labels_across(columns)
     return Columns(columns.values.reshape(1, -1), names, None, "pandas" if names else "numpy")
 
 

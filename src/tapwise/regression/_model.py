@@ -32,7 +32,8 @@ class Model:
     @classmethod
     def _of_formula(cls, formula: str, data: Any, subset: Any, options: dict[str, Any]) -> Self:
         terms, scope = _formulas.Terms(formula, options), _formulas.caller_scope(2)
-        model = cls(**terms.arguments(_formulas.rows_of(data, subset), scope, options))
+        data, options = _formulas.rows_of(data, subset, options)
+        model = cls(**terms.arguments(data, scope, options))
         model.formula, model._terms = formula, terms
         return model
 

@@ -144,22 +144,16 @@ class Numbers:
     def tvalues(self) -> np.ndarray:
         return self.params / self.bse
 
+    @property
+    def t_degrees(self) -> np.ndarray | None:
+        return self.df_resid[:, None] if self.use_t else None
+
     @lazy
     def pvalues(self) -> np.ndarray:
-        special = need("scipy.special", "regression")
-        if self.use_t:
-            return 2 * special.stdtr(self.df_resid[:, None], -abs(self.tvalues))
-        return 2 * special.ndtr(-abs(self.tvalues))
+        return two_sided(self.tvalues, self.t_degrees)
 
     def intervals(self, alpha: float) -> np.ndarray:
-        special = need("scipy.special", "regression")
-        if self.use_t:
-            check_alpha(alpha)
-            degrees, where = np.unique(self.df_resid, return_inverse=True)
-            quantile = -special.stdtrit(degrees, alpha / 2)[where].reshape(self.df_resid.shape)
-            margin = self.bse * quantile[:, None]
-        else:
-            margin = self.bse * normal_quantile(alpha)
+        margin = self.bse * half_width(alpha, self.t_degrees)
         return np.stack([self.params - margin, self.params + margin], axis=2)
 
     @lazy
@@ -198,8 +192,32 @@ def check_alpha(alpha: float) -> None:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha}")
 
 
-def normal_quantile(alpha: float) -> float:
-    """The half-width, in standard deviations, of a normal interval of confidence `1 - alpha`."""
-    special = need("scipy.special", "regression")
+def two_sided(statistic: np.ndarray, degrees: Any) -> np.ndarray:
+    """The p-value under Student's t or, for `degrees` of None, the normal distribution."""
+    from scipy import special
+
+    low = -abs(statistic)
+    return 2 * (special.ndtr(low) if degrees is None else special.stdtr(degrees, low))
+
+
+def half_width(alpha: float, degrees: Any = None) -> Any:
+    """Of an interval of confidence `1 - alpha` under that distribution, in standard errors."""
+    from scipy import special
+
     check_alpha(alpha)
-    return -special.ndtri(alpha / 2)
+    if degrees is None:
+        return -special.ndtri(alpha / 2)
+    distinct, where = np.unique(degrees, return_inverse=True)
+    return -special.stdtrit(distinct, alpha / 2)[where].reshape(np.shape(degrees))
+
+
+def quadratic_form(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """v' inv(A) v for each pair; NaN where A is not finite or is singular."""
+    sizes = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
+    scaled = matrices / sizes[..., None] / sizes[..., None, :]
+    usable = np.isfinite(scaled).all(axis=(-2, -1))
+    values, bases = np.linalg.eigh(scaled[usable])
+    parts = np.einsum("nij,ni->nj", bases, (vectors / sizes)[usable])
+    result = np.full(usable.shape, np.nan)
+    result[usable] = np.where(values[:, 0] > 1e-14, (parts**2 / values).sum(axis=1), np.nan)
+    return result

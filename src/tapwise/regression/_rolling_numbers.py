@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise.regression._design import Design, Fields
-from tapwise.regression._numbers import Numbers, lazy
+from tapwise.regression._numbers import Numbers, lazy, quadratic_form
 
 if TYPE_CHECKING:
     from tapwise.regression.rolling import RollingWLS
@@ -64,7 +64,7 @@ class RollingNumbers(Numbers):
             return np.full(self.ssr.shape, np.nan)
         slopes = np.moveaxis(self.params, -1, 1) @ contrast.T
         spread = contrast @ np.moveaxis(self.covariances, -1, 1) @ contrast.T
-        return _quadratic_form(spread, slopes) / len(contrast)
+        return quadratic_form(spread, slopes) / len(contrast)
 
     def _slopes(self) -> np.ndarray:
         """Rows that give zero for coefficients which fit nothing but a constant."""
@@ -99,15 +99,3 @@ class RollingNumbers(Numbers):
     @property
     def resid_recursive(self) -> np.ndarray:
         return self.field("forecasts")[:, 2]
-
-
-def _quadratic_form(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """v' inv(A) v for each pair; NaN where A is not finite or is singular."""
-    sizes = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
-    scaled = matrices / sizes[..., None] / sizes[..., None, :]
-    usable = np.isfinite(scaled).all(axis=(-2, -1))
-    values, bases = np.linalg.eigh(scaled[usable])
-    parts = np.einsum("nij,ni->nj", bases, (vectors / sizes)[usable])
-    result = np.full(usable.shape, np.nan)
-    result[usable] = np.where(values[:, 0] > 1e-14, (parts**2 / values).sum(axis=1), np.nan)
-    return result

@@ -77,7 +77,7 @@ class Sample:
             weights=later.weights,
             groups=later.groups,
             times=later.times,
-            index=None if self.index is None else self._index_after(later),
+            index=None if self.index is None else self.index_after(later.index, len(later.x)),
         )
 
     def joined(self, sequel: Sample) -> Sample:
@@ -96,15 +96,16 @@ class Sample:
         parts = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{k: change(k, old) for k, old in parts.items() if old is not None})
 
-    def _index_after(self, later: Sample) -> Any:
+    def index_after(self, given: Any, rows: int) -> Any:
+        """The index of later rows: their own, or the rest of a range."""
         import pandas as pd
 
-        if later.index is not None:
-            return later.index
+        if given is not None:
+            return given
         if not isinstance(self.index, pd.RangeIndex):
             raise ValueError("the model's rows have a pandas index, so new rows need one too")
         start, step = self.index.start + len(self.index) * self.index.step, self.index.step
-        return pd.RangeIndex(start, start + len(later.x) * step, step)
+        return pd.RangeIndex(start, start + rows * step, step)
 
     def refuse_missing(self) -> None:
         for name, values in (("endog", self.y), ("exog", self.x), ("weights", self.weights)):

@@ -78,7 +78,9 @@ def _naive(time: Any) -> Any:
 def times_of_index(index: Any) -> np.ndarray:
     """The times in a pandas index, or in its only level of times."""
     levels = [] if index is None else [index.get_level_values(i) for i in range(index.nlevels)]
-    timed = [level for level in levels if level.dtype.kind in "mM" or hasattr(level, "asfreq")]
+    timed = [
+        level for level in levels if level.inferred_type.startswith(("date", "timedelta", "period"))
+    ]
     if len(timed) != 1:
         raise ValueError("a duration needs each row's time: pass times=, or index the data by time")
     return read_times(timed[0])

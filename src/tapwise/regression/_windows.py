@@ -156,7 +156,9 @@ class Windows:
                 _jobs.JOB_WORK // work, 8 if robust else 8 * block, _jobs.MAX_JOB_ROWS
             )
             job = partial(table.fit_windows, spans, tree, report)
-            _jobs.run_jobs(job, first if self.places is None else 0, self.rows, size, threads)
+            # Inverting a factor takes as long as a rotation for every three regressors.
+            slow = min(size, self.rows) * work * (1 + table.regressors // 24) > _jobs.SLOW_JOB_WORK
+            _jobs.run_jobs(job, first if self.places is None else 0, self.rows, size, threads, slow)
             fields = {name: self._unsorted(report.fields[name], first, threads) for name in names}
             reports.append(design.restore(fields, targets, robust))
         return join_parts(reports, design.parts)
@@ -174,7 +176,9 @@ class Windows:
             work = block * _jobs.factor_entries(table.regressors, table.targets)
             size = _power_of_two(_jobs.JOB_WORK // work, 8, _jobs.MAX_JOB_ROWS // block)
             span, job = block << height, partial(table.grow, tree, height)
-            _jobs.run_jobs(job, 0, self.rows // span, size, threads)
+            _jobs.run_jobs(
+                job, 0, self.rows // span, size, threads, size * work > _jobs.SLOW_JOB_WORK
+            )
         return tree
 
 

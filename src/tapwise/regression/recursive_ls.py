@@ -13,8 +13,9 @@ from tapwise._samples import convert
 from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _frames, _model
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
+from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._labels import Labels, SingleLabels
-from tapwise.regression._numbers import normal_quantile
+from tapwise.regression._numbers import half_width
 from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
 from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
 from tapwise.regression._sample import Sample
@@ -129,7 +130,7 @@ class RecursiveLS(_model.Model):
         return RecursiveLSResults(self)
 
 
-class RecursiveLSResults(WithLikelihood):
+class RecursiveLSResults(WithLikelihood, WithHypotheses):
     """The results of `RecursiveLS.fit`. Estimates and statistics are those of all the rows."""
 
     cov_type = "nonrobust"
@@ -202,6 +203,21 @@ class RecursiveLSResults(WithLikelihood):
     def forecasts_error(self) -> np.ndarray:
         """`resid` as an array (1, N)."""
         return self._one_step[1:2].copy()
+
+    @property
+    def sse(self) -> float:
+        """The sum of the squares of `resid`."""
+        return np.sum(self._one_step[1][self._counted] ** 2)
+
+    @property
+    def mse(self) -> float:
+        """The mean square of `resid`."""
+        return np.mean(self._one_step[1][self._counted] ** 2)
+
+    @property
+    def mae(self) -> float:
+        """The mean magnitude of `resid`."""
+        return np.mean(abs(self._one_step[1][self._counted]))
 
     @cached_property
     def resid_recursive(self) -> np.ndarray:
@@ -316,6 +332,27 @@ class RecursiveLSResults(WithLikelihood):
         with np.errstate(all="ignore"):
             return _diagnostics.ljung_box(self._residuals, lags)[None]
 
+    def predict(self, start: Any = None, end: Any = None, *, exog: Any = None) -> Any:
+        """`fittedvalues` from row `start` to row `end`, both included; each a number or a label.
+
+        Rows past the sample's end are forecast from `exog`, which then has one row for each.
+        """
+        values, sample = self._one_step[0], self.model._sample
+        index = sample.index
+        if exog is not None:
+            later = self.forecast(exog=exog)
+            values = np.concatenate([values, later])
+            if index is not None:
+                index = index.append(sample.index_after(_frames.index_of(later), len(later)))
+        first = 0 if start is None else _place(start, index, self.model.nobs, "left")
+        last = len(values) - 1 if end is None else _place(end, index, self.model.nobs, "right")
+        if max(first, last) >= len(values) > 0:
+            raise ValueError(f"a prediction past row {len(values) - 1} needs its row of exog")
+        chosen = slice(first, last + 1)
+        labels = self.model._labels(Labels)
+        labels.index = None if index is None else index[chosen]
+        return labels.per_fit(values[None, chosen].copy())
+
     def forecast(self, steps: int | None = None, *, exog: Any) -> Any:
         """Predictions for new rows of regressors, from the final coefficients.
 
@@ -327,8 +364,9 @@ class RecursiveLSResults(WithLikelihood):
             exog = model._terms.regressors(exog, _formulas.caller_scope())
         given = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
         if np.ndim(exog) == 1 and model.k_exog > 1:
-            names = None if given.index is None else list(given.index)
-            given = _frames.Columns(given.values.T, names)
+            given = _frames.Columns(
+                given.values.T, None if given.index is None else list(given.index)
+            )
         x = convert(_frames.in_order(given, model._sample.x_names, model.k_exog, "exog"), float)
         if steps is not None and steps != len(x):
             raise ValueError(f"steps is {steps}, but exog has {len(x)} rows")
@@ -363,7 +401,7 @@ class RecursiveLSResults(WithLikelihood):
 
         path, bounds = self.recursive_coefficients, None
         if alpha is not None:
-            margin = normal_quantile(alpha) * path.filtered_bse
+            margin = half_width(alpha) * path.filtered_bse
             bounds = np.stack([path.filtered - margin, path.filtered + margin], axis=1)[None]
         paths = _plots.Paths(self.model, path.filtered[None], bounds, alpha)
         return _plots.coefficients(paths, variables, legend_loc, fig, figsize)
@@ -393,3 +431,12 @@ class RecursiveLSResults(WithLikelihood):
 
         path = "CUSUM of squares", self.cusum_squares, self.cusum_squares_bounds(alpha)
         return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
+
+
+def _place(row: Any, index: Any, rows: int, side: str) -> int:
+    """A label such as "2024" may cover several rows; `side` says which end is meant."""
+    if isinstance(row, (int, np.integer)):
+        return max(int(row) + rows, 0) if row < 0 else int(row)
+    if index is None:
+        raise TypeError(f"the rows have no labels, so {row!r} must be a row's number")
+    return index.get_slice_bound(row, side) - (side == "right")
