@@ -221,3 +221,39 @@ assert not {"sklearn", "scipy", "pandas", "matplotlib"} & set(sys.modules)
 tw.sklearn.RLSRegressor()
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_labels_that_are_not_text_still_match_the_columns(tmp_path):
+    frame = pd.DataFrame(X, columns=[7, 3])
+    NARX(4, 3, 2).fit(frame, Y).save(tmp_path / "model")
+    model = tw.load(tmp_path / "model")
+    assert_close(model.predict(frame[[3, 7]], Y), model.predict(X, Y))
+    assert_close(model.forecast(frame[[3, 7]].iloc[0]), model.forecast(X[:1]))
+    assert not hasattr(model, "feature_names_in_")
+
+
+def test_a_start_or_weights_from_other_rows_are_refused():
+    frame, y = pd.DataFrame(X, columns=["a", "b"]), pd.Series(Y)
+    model = NARX(4, 3, 2).fit(frame, y)
+    assert list(model.feature_names_in_) == ["a", "b"]
+    assert_close(model.predict(frame[100:], y[100:103]), model.predict(X[100:], Y[100:103]))
+    for start in (y, y[97:100]):
+        with pytest.raises(ValueError, match="indexes differ"):
+            model.predict(frame[100:], start)
+    with pytest.raises(ValueError, match="sample_weight differ"):
+        model.fit(frame, y, (y**2)[::-1])
+
+
+def test_terms_can_be_passed_back_when_a_name_starts_with_a_space():
+    frame = pd.DataFrame(X, columns=["a", " b"])
+    model = NARX(4, 3, 2).fit(frame, Y)
+    assert_close(NARX(terms=model.terms_).fit(frame, Y).coef_, model.coef_)
+
+
+@pytest.mark.parametrize("refine", [False, True])
+def test_a_stuck_input_spoils_no_other_term(refine):
+    plain = NARX(terms=EXAMPLE_TERMS, refine=refine).fit(X, Y)
+    model = NARX(terms=[*plain.terms_, "u2[k]"], refine=refine).fit(np.c_[X, np.full(300, 0.3)], Y)
+    assert_close(model.coef_, [*plain.coef_, 0], scale=1e4)
+    assert_close(model.coef_se_[:-1], plain.coef_se_, scale=1e2)
+    assert model.coef_se_[-1] == model.intercept_se_ == np.inf

@@ -149,3 +149,10 @@ def test_a_restored_one_goes_on_exactly(tmp_path):
         each.update(x[200:])
         np.testing.assert_array_equal(each.components, pca.components)
         assert repr(each) == repr(pca)
+
+
+def test_labels_that_are_not_text_still_match_the_columns():
+    rows = np.random.default_rng(0).normal(size=(30, 3))
+    pca = tw.OnlinePCA(2)
+    pca.update(pd.DataFrame(rows))
+    assert_close(pca.transform(pd.DataFrame(rows)[[2, 0, 1]]), pca.transform(rows))

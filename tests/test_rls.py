@@ -93,3 +93,11 @@ def test_float32_without_forgetting_stays_unbiased():
     for _ in range(100):
         f.process(x, d)
     assert_close(f.weights, np.linalg.lstsq(x.astype(float), d, rcond=None)[0], "float32")
+
+
+def test_only_the_inputs_that_repeat_one_another_are_undetermined():
+    x = np.random.default_rng(0).standard_normal((50, 2)) @ [[1, 0, 0.3], [0, 1, 0]]
+    f = tw.RLS(inputs=3, regularization=0.0)
+    f.process(x, x[:, 1])
+    assert_close(f.undetermined, [[0, 0, -0.3], [0, 0, 0], [0, 0, 1]])
+    assert np.isfinite(np.diagonal(f.P)).tolist() == [False, True, False]

@@ -228,3 +228,32 @@ def test_pipeline_and_grid_search(kind):
     search = GridSearchCV(make_pipeline(OnlinePCA(), kind()), grid, cv=2).fit(X, y)
     assert search.best_params_ == {"onlinepca__n_components": 5}
     assert search.best_score_ > 0.9
+
+
+@pytest.mark.parametrize("batch", [1, 16, None])
+def test_the_default_step_follows_sample_weights_of_any_size(batch):
+    X, y = problem(2000)
+    weights = np.where(X[:, 0] > 0.5, 5e6, 2e5) * (np.arange(2000) % 9 > 0)
+    y = np.where(weights > 0, y + X[:, 0] ** 2, 1e9)
+    model = SGDLeastSquares(batch_size=batch, random_state=0).fit(X, y, weights)
+    fits = model, LinearRegression().fit(X, y, weights)
+    ours, best = (weights @ (y - fit.predict(X)) ** 2 for fit in fits)
+    assert ours < 1.02 * best
+
+
+def test_sample_weights_scale_a_given_step_as_in_sgd_regressor():
+    X, y = problem()
+    weights = np.arange(200) % 4 * 0.7
+    theirs = SGDRegressor(penalty=None, learning_rate="constant", eta0=0.01, shuffle=False)
+    ours = SGDLeastSquares(step=0.01).partial_fit(X, y, weights)
+    assert_close(ours.coef_, theirs.partial_fit(X, y, weights).coef_)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(RLSRegressor, "regularization"), (KRLSTRegressor, "width"), (OnlinePCA, "n_components")],
+)
+def test_partial_fit_does_not_pass_over_a_changed_parameter(kind, name):
+    X, y = problem()
+    with pytest.raises(ValueError, match=name):
+        kind().fit(X, y).set_params(**{name: 2}).partial_fit(X, y)

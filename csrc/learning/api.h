@@ -42,6 +42,7 @@ typedef struct {
     double updates;
     const double *centre, *scale;
     double *weights, *velocity;
+    const double *shares; /* what each row's squared error counts for; NULL for ones */
 } tw_descent;
 
 typedef struct {
@@ -50,10 +51,11 @@ typedef struct {
     double (*descend)(tw_descent *, const double *x, const double *y, const int64_t *order,
                       ptrdiff_t count, void *scratch);
     void (*shuffle)(int64_t *order, ptrdiff_t count, uint64_t seed);
-    /* Adds rows to the means and scatters (sums of squares about them) of `before` earlier ones.
-     * `scratch` is as for descending on that many features. */
-    void (*add_moments)(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
-                        double *mean, double *scatter, double *scratch);
+    /* Adds rows to the means and scatters (sums of squares about them) of earlier ones, whose
+     * shares add up to `before`. `shares` may be NULL. `scratch` is as for descending on that many
+     * features. */
+    void (*add_moments)(const double *x, const double *shares, ptrdiff_t rows, ptrdiff_t columns,
+                        double before, double *mean, double *scatter, double *scratch);
 } tw_descent_kernels;
 
 #endif

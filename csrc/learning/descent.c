@@ -1,6 +1,6 @@
 /* Least squares by gradient descent on mini-batches, with momentum:
  *
- *     velocity = momentum velocity + step mean((y - weights.z) z);   weights += velocity */
+ *     velocity = momentum velocity + step mean(share (y - weights.z) z);   weights += velocity */
 #include "api.h"
 #include "dense.h"
 
@@ -64,8 +64,9 @@ INLINE void move(const workspace *w, double momentum, double gain, const double 
 
 /* One row per step, without momentum. Each update waits for the next row's pass, and that row's
  * output is corrected for it, so that a row need not wait for the one before. */
-INLINE double descend_rows(tw_descent *descent, const workspace *w, const double *x,
-                           const double *y, const int64_t *order, ptrdiff_t count) {
+INLINE double descend_rows(tw_descent *descent, const workspace *w, const double *shares,
+                           const double *x, const double *y, const int64_t *order,
+                           ptrdiff_t count) {
     const ptrdiff_t features = descent->features, ahead = rows_ahead(features);
     double loss = 0, gain = 0;
     for (ptrdiff_t i = 0; i < count; i++) {
@@ -80,8 +81,10 @@ INLINE double descend_rows(tw_descent *descent, const workspace *w, const double
             store(w->row + j, z);
         }
         const double error = y[row] - sum_lanes(output) - gain * sum_lanes(overlap);
-        gain = next_step(descent, descent->automatic ? sum_lanes(energy) : 0) * error;
-        loss += error * error;
+        const double share = shares ? shares[row] : 1;
+        gain =
+            next_step(descent, descent->automatic ? share * sum_lanes(energy) : 0) * share * error;
+        loss += share * error * error;
     }
     add_scaled(w->weights, gain, w->row, w->size);
     return loss;
@@ -101,13 +104,15 @@ INLINE double descend_batches(tw_descent *descent, const workspace *w, const dou
             store(w->row + j, z);
         }
         const double error = y[row] - sum_lanes(output);
-        loss += error * error;
+        const double share = descent->shares ? descent->shares[row] : 1, pull = share * error;
+        loss += pull * error;
         if (descent->batch == 1) {
-            move(w, descent->momentum, next_step(descent, sum_lanes(energy)) * error, w->row);
+            move(w, descent->momentum, next_step(descent, share * sum_lanes(energy)) * pull,
+                 w->row);
             continue;
         }
-        add_scaled(w->gradient, error, w->row, w->size);
-        batch_loss += error * error;
+        add_scaled(w->gradient, pull, w->row, w->size);
+        batch_loss += pull * error;
         if (++held < descent->batch && i + 1 < count)
             continue;
         const double slope = real_dot(w->gradient, w->gradient, w->size);
@@ -130,9 +135,13 @@ static double descend(tw_descent *state, const double *x, const double *y, const
     memcpy(w.weights, descent.weights, bytes);
     memcpy(w.velocity, descent.velocity, bytes);
     const uint64_t mode = flush_denormals();
-    const double loss = descent.batch == 1 && descent.momentum == 0
-                            ? descend_rows(&descent, &w, x, y, order, count)
-                            : descend_batches(&descent, &w, x, y, order, count);
+    double loss;
+    if (descent.batch > 1 || descent.momentum != 0)
+        loss = descend_batches(&descent, &w, x, y, order, count);
+    else if (descent.shares)
+        loss = descend_rows(&descent, &w, descent.shares, x, y, order, count);
+    else
+        loss = descend_rows(&descent, &w, NULL, x, y, order, count);
     restore_float_mode(mode);
     memcpy(descent.weights, w.weights, bytes);
     memcpy(descent.velocity, w.velocity, bytes);
@@ -154,8 +163,8 @@ static void shuffle(int64_t *order, ptrdiff_t count, uint64_t seed) {
 
 /* Sums are taken about the first row, so an offset costs no digits and a constant has no scatter.
  */
-static void add_moments(const double *x, ptrdiff_t rows, ptrdiff_t columns, double before,
-                        double *mean, double *scatter, double *scratch) {
+static void add_moments(const double *x, const double *shares, ptrdiff_t rows, ptrdiff_t columns,
+                        double before, double *mean, double *scatter, double *scratch) {
     enum { BLOCK = 32 }; /* rows whose sums stay in registers */
     double *sums = scratch, *squares = scratch + padded(columns);
     memset(scratch, 0, 2 * padded(columns) * sizeof(double));
@@ -166,14 +175,18 @@ static void add_moments(const double *x, ptrdiff_t rows, ptrdiff_t columns, doub
             vec sum = splat(0), square = splat(0);
             for (ptrdiff_t i = begin; i < MIN(begin + BLOCK, rows); i++) {
                 const vec distance = load_first(x + i * columns + j, count) - origin;
-                sum += distance, square += distance * distance;
+                const vec pull = shares ? shares[i] * distance : distance;
+                sum += pull, square += pull * distance;
             }
             store(sums + j, load(sums + j) + sum);
             store(squares + j, load(squares + j) + square);
         }
-    const double share = rows / (before + rows);
+    double added = shares ? 0 : rows;
+    for (ptrdiff_t i = 0; shares && i < rows; i++)
+        added += shares[i];
+    const double share = added / (before + added);
     for (ptrdiff_t j = 0; j < columns; j++) {
-        const double offset = sums[j] / rows, shift = x[j] + offset - mean[j];
+        const double offset = sums[j] / added, shift = x[j] + offset - mean[j];
         scatter[j] += fabs(squares[j] - offset * sums[j]) + before * share * shift * shift;
         mean[j] += share * shift;
     }

@@ -38,14 +38,15 @@ cdef extern from "learning/api.h":
         const double *scale
         double *weights
         double *velocity
+        const double *shares
 
     ctypedef struct tw_descent_kernels:
         size_t scratch_bytes(const tw_descent *) nogil
         double descend(tw_descent *, const double *, const double *, const int64_t *, Py_ssize_t,
                        void *) nogil
         void shuffle(int64_t *, Py_ssize_t, uint64_t) nogil
-        void add_moments(const double *, Py_ssize_t, Py_ssize_t, double, double *, double *,
-                         double *) nogil
+        void add_moments(const double *, const double *, Py_ssize_t, Py_ssize_t, double, double *,
+                         double *, double *) nogil
 
 
 cdef const tw_pca_kernels *pca = <const tw_pca_kernels *>find_table("pca", "float64")
@@ -96,18 +97,27 @@ def track_subspace(const double[:, ::1] rows, double forgetting, double[::1] sta
     return done
 
 
+cdef const double *first_of(const double[::1] values) noexcept:
+    if values is None:
+        return NULL
+    return &values[0]
+
+
 cdef class Descent:
     """Gradient descent on `weights` and `velocity`, which it changes in place."""
 
     cdef tw_descent job
     cdef tuple arrays
+    cdef readonly object shares  # each row's weight, or 1 for all
 
     def __init__(self, double[::1] weights, double[::1] velocity, const double[::1] centre,
                  const double[::1] scale, *, Py_ssize_t batch, double step, double decay,
-                 double momentum, bint automatic, double updates):
+                 double momentum, bint automatic, double updates, shares):
         self.arrays = weights, velocity, centre, scale
+        self.shares = 1 if shares is None else shares
         self.job = tw_descent(weights.shape[0] - 1, batch, step, decay, momentum, automatic,
-                              updates, &centre[0], &scale[0], &weights[0], &velocity[0])
+                              updates, &centre[0], &scale[0], &weights[0], &velocity[0],
+                              first_of(shares))
 
     @property
     def batch(self):
@@ -116,6 +126,10 @@ cdef class Descent:
     @property
     def updates(self):
         return int(self.job.updates)
+
+    def hold_step(self, double earlier):
+        """Put the step back to what it was after `earlier` updates."""
+        self.job.decay *= earlier / self.job.updates
 
     def descend(self, const double[:, ::1] x, const double[::1] y, const int64_t[::1] order):
         cdef double loss
@@ -132,14 +146,17 @@ def shuffle(int64_t[::1] order, uint64_t seed):
         descent.shuffle(&order[0], order.shape[0], seed)
 
 
-def add_moments(const double[:, ::1] x, const double[::1] y, double before, double[:, ::1] moments):
+def add_moments(const double[:, ::1] x, const double[::1] y, const double[::1] shares,
+                double before, double[:, ::1] moments):
     """`moments` holds the means and the scatters of [x, y]."""
     cdef Py_ssize_t rows = x.shape[0], n = x.shape[1]
+    cdef const double *each = first_of(shares)
     cdef tw_descent job
     job.features = n
     cdef void *memory = allocate(descent.scratch_bytes(&job))
     cdef double *scratch = <double *>aligned(memory)
     with nogil:
-        descent.add_moments(&x[0, 0], rows, n, before, &moments[0, 0], &moments[1, 0], scratch)
-        descent.add_moments(&y[0], rows, 1, before, &moments[0, n], &moments[1, n], scratch)
+        descent.add_moments(&x[0, 0], each, rows, n, before, &moments[0, 0], &moments[1, 0],
+                            scratch)
+        descent.add_moments(&y[0], each, rows, 1, before, &moments[0, n], &moments[1, n], scratch)
     PyMem_Free(memory)

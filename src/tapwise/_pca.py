@@ -57,7 +57,7 @@ class OnlinePCA(Saveable):
     def reset(self) -> None:
         """Forget all rows, and their number of features."""
         self._features = 0
-        self._names: list[str] | None = None
+        self._names: list[Any] | None = None
         self._state = np.zeros(_TOTALS)
         self._solved: tuple[Any, ...] = (None,)
 
@@ -151,19 +151,18 @@ class OnlinePCA(Saveable):
         self._check_shape(rows, "scores", self._n_components)
         return rows @ self.components + self.mean
 
-    def _read(self, x: Any) -> tuple[NDArray[Any], list[str] | None]:
-        """The values, in the order of the first rows' columns, and their names if they are text."""
+    def _read(self, x: Any) -> tuple[NDArray[Any], list[Any] | None]:
+        """The values, in the order of the first rows' columns, and their labels."""
         if isinstance(x, np.ndarray | list | tuple):
             return as_numbers(x, "x"), None
         from tapwise.regression import _frames
 
-        values, names, index, _ = _frames.read(x, "x")
-        if values.ndim == 1:
-            names = None if index is None else list(index)
-        if not all(isinstance(name, str) for name in names or ()):
-            names = None
+        columns = _frames.read(x, "x")
+        names = _frames.labels_across(columns)
         order = _frames.matching_order(names, self._names, "x")
-        return values if order is None else values[..., order], names
+        if not self._features:
+            names = names and list(map(_frames.plain_name, names))
+        return columns.values if order is None else columns.values[..., order], names
 
     @staticmethod
     def _check_shape(rows: NDArray[Any], name: str, columns: int) -> None:

@@ -107,6 +107,18 @@ class RLS(LeastSquaresFilter):
         self.weights = weights
 
     @property
+    def undetermined(self) -> NDArray[Any]:
+        """Changes of `weights.ravel()` that fit the samples so far equally well, one per column.
+
+        The matrix is square, with a column of zeros for each direction that is known.
+        """
+        state = self._state()
+        unit = self._unit_factor(state)[..., : self._size]
+        free = _free_directions(unit, np.linalg.inv(unit), state["energy"])
+        free = free[..., self._kernel_order, :]
+        return frozen(free if self.channels else free[0], self.dtype)
+
+    @property
     def _kernel_order(self) -> NDArray[np.intp]:
         """Where the kernel keeps each weight: oldest sample first, inputs side by side."""
         return np.arange(self._size).reshape(self.taps or 1, -1)[::-1].T.ravel()
@@ -120,13 +132,23 @@ def inverse_of_factor(
     unit: NDArray[Any], energy: NDArray[Any], order: NDArray[np.intp]
 ) -> NDArray[Any]:
     """P, from the kernel's factor; it keeps weight i at `order[i]`."""
-    inverse = np.linalg.inv(unit)[..., order, :]
-    energy = energy[..., np.newaxis, :]
+    inverse = np.linalg.inv(unit)
+    unknown = abs(_free_directions(unit, inverse, energy))[..., order, :]
+    inverse, energy = inverse[..., order, :], energy[..., np.newaxis, :]
     known = np.divide(inverse, energy, out=np.zeros_like(inverse), where=energy > 0)
     matrix = known @ _adjoint(inverse)
-    unknown = abs(inverse) * (energy == 0)
     matrix[unknown @ _adjoint(unknown) > 0] = np.inf
     return matrix
+
+
+def _free_directions(
+    unit: NDArray[Any], inverse: NDArray[Any], energy: NDArray[Any]
+) -> NDArray[Any]:
+    """The inverse's columns for pivots of no energy, less the entries that are mere rounding."""
+    energy = energy[..., np.newaxis, :]
+    sizes = np.sqrt(energy @ abs(unit) ** 2)
+    involved = abs(inverse) * _adjoint(sizes) >= 1e-11 * sizes
+    return inverse * (involved & (energy == 0))
 
 
 def factor_of_inverse(

@@ -12,6 +12,7 @@ from tapwise.narx import _report
 from tapwise.narx._equations import Equations
 from tapwise.narx._record import Floats, Record, columns_like, join, read_columns, read_pair
 from tapwise.narx._terms import MAX_DELAY, to_text
+from tapwise.regression._frames import index_of
 from tapwise.regression._least_squares import NotFittedError
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class FittedModel:
     input_names_: list[str]
     output_names_: list[str]
     _equations: Equations
-    _named: list[bool]  # whether X's and y's names are the user's
+    _labels: list[Any]  # of X's and y's columns, as given
     _level: Floats  # each output's mean
     _past: Floats  # the last rows learned from, (signals, delay)
 
@@ -62,6 +63,13 @@ class FittedModel:
     def n_features_in_(self) -> int:
         """The number of inputs."""
         return len(self._names) - len(self._fitted.support)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The inputs' names, if a data frame gave them."""
+        if self._labels[0] != self.input_names_:
+            raise AttributeError("the inputs had no names; see input_names_")
+        return np.array(self.input_names_, dtype=object)
 
     @property
     def _names(self) -> list[str]:
@@ -106,7 +114,7 @@ class FittedModel:
             If the simulation overflows; its `sample` says where.
         """
         delay, inputs = self.max_delay_, self._inputs(X)
-        start = self._level[None] if y_init is None else self._start(y_init)
+        start = self._level[None] if y_init is None else self._start(y_init, X)
         whole = len(start) == len(inputs)
         record = self._join(inputs, start if whole else None, lengths)
         if not whole:
@@ -203,14 +211,22 @@ class FittedModel:
             return np.empty((whole_number(X, "X, the number of rows,", MAX_STEPS, 0), 0))
         if X is None or isinstance(X, numbers.Number):
             raise TypeError(f"X must hold rows of the inputs {self.input_names_}, not {X!r}")
-        return columns_like(read_columns(X, "X"), self.input_names_, self._named[0], "X")
+        count = len(self.input_names_)
+        return columns_like(read_columns(X, "X", count), self._labels[0], count, "X")
 
-    def _start(self, y_init: Any) -> Floats:
+    def _start(self, y_init: Any, X: Any) -> Floats:
         count = len(self.output_names_)
         if np.ndim(y_init) == 0:
             y_init = np.full((1, count), y_init)
         columns = read_columns(y_init, "y_init", count)
-        return columns_like(columns, self.output_names_, self._named[1], "y_init")
+        if columns.index is not None and (index := index_of(X)) is not None:
+            shared = min(len(index), len(columns.index))
+            if not index[:shared].equals(columns.index[:shared]):
+                raise ValueError(
+                    "y_init holds the outputs from X's first row on, but their indexes differ; "
+                    "align them first, or pass arrays to pair the rows by position"
+                )
+        return columns_like(columns, self._labels[1], count, "y_init")
 
     def _join(self, inputs: Floats, outputs: Floats | None, lengths: Any) -> Record:
         if outputs is None:
@@ -218,10 +234,10 @@ class FittedModel:
         return join(inputs, outputs, self._names, lengths)
 
     def _measured(self, X: Any, y: Any, lengths: Any, weights: Any = None) -> Record:
-        inputs, outputs = read_pair(X, y, self.n_features_in_, len(self.output_names_))
+        inputs, outputs = read_pair(X, y, weights, self.n_features_in_, len(self.output_names_))
         return join(
-            columns_like(inputs, self.input_names_, self._named[0], "X"),
-            columns_like(outputs, self.output_names_, self._named[1], "y"),
+            columns_like(inputs, self._labels[0], len(self.input_names_), "X"),
+            columns_like(outputs, self._labels[1], len(self.output_names_), "y"),
             self._names,
             lengths,
             weights,

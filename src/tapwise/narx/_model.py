@@ -88,7 +88,7 @@ class NARX(FittedModel, SaveableEstimator):
     """
 
     _learned = (
-        *("coef_", "intercept_", "input_names_", "output_names_", "_named", "_level", "_past"),
+        *("coef_", "intercept_", "input_names_", "output_names_", "_labels", "_level", "_past"),
         *("_table", "_support", "_filters", "_totals", "_refined_errors"),
     )
     _derived = ("_equations",)
@@ -202,7 +202,7 @@ class NARX(FittedModel, SaveableEstimator):
         model._table, model._support = find_structure(self, record)
         model._equations = Equations(model._table, model._support, len(record.names))
         model.output_names_, model.input_names_ = record.names[:count], record.names[count:]
-        model._named = record.named
+        model._labels = record.labels
         model._filters = [_tracking.new_filter(used) for used in model._support]
         model._totals, model._level = np.zeros((count, 2)), np.zeros(count)
         model._past = np.full((len(record.names), model._equations.delay), np.nan)
@@ -233,10 +233,14 @@ class NARX(FittedModel, SaveableEstimator):
         self.intercept_, self.coef_ = self._split(matrix)
 
     def _refine(self, record: Record) -> None:
-        matrix, places = self._matrix, self._equations.places
-        self._refined_errors = np.zeros_like(matrix)
-        found = refine(self._equations, record, matrix.take(places))
+        matrix, errors = self._matrix, self._errors
+        # A redundant term keeps its zero: the optimiser would send it anywhere.
+        redundant = np.isinf(errors) & (matrix == 0)
+        equations = Equations(self._table, self._support & ~redundant, len(record.names))
+        places, self._refined_errors = equations.places, np.zeros_like(matrix)
+        found = refine(equations, record, matrix.take(places))
         matrix.flat[places], self._refined_errors.flat[places] = found
+        self._refined_errors[np.isinf(errors)] = np.inf
         self.intercept_, self.coef_ = self._split(matrix)
         for rls, row, used in zip(self._filters, matrix, self._support, strict=True):
             rls.weights = row[_tracking.places(used)]

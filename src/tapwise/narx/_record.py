@@ -42,7 +42,7 @@ class Record:
         self.rows = signals.shape[1]
         self.lengths, self._weights = lengths, weights
         self.outputs = signals[:n_outputs]
-        self.named = [False, False]  # whether the inputs' and the outputs' names are the user's
+        self.labels: list[Any] = [None, None]  # of the inputs' and the outputs' columns, as given
 
     @functools.cached_property
     def weights(self) -> Floats:
@@ -151,7 +151,7 @@ def stretches(begin: int, end: int, work: int, least: int = 1) -> Iterator[tuple
 
 
 def read_columns(data: Any, name: str, count: int = 1) -> Columns:
-    """(rows, columns), and their names if they are text.
+    """(rows, columns), with their labels.
 
     A vector is one signal or, where `count` signals are expected, one row of them.
     """
@@ -166,28 +166,34 @@ def read_columns(data: Any, name: str, count: int = 1) -> Columns:
         values, names, index = values[None], None if index is None else list(index), None
     elif values.ndim < 2:
         values = values.reshape(-1, 1 if values.size else count or 1)
-    named = names and all(isinstance(label, str) and label for label in names)
-    return Columns(values, [str(label) for label in names or ()] if named else None, index)
+    return Columns(values, names, index)
 
 
-def columns_like(columns: Columns, names: list[str], named: bool, name: str) -> Floats:
-    """The columns in the order of the fit's. A lone one may have any name."""
-    return _frames.in_order(columns, names if named and len(names) > 1 else None, len(names), name)
+def columns_like(columns: Columns, labels: list[Any] | None, count: int, name: str) -> Floats:
+    """The columns in the order of the fit's. A lone one may have any label."""
+    return _frames.in_order(columns, labels if count > 1 else None, count, name)
 
 
-def read_pair(X: Any, y: Any, n_inputs: int = 1, n_outputs: int = 1) -> tuple[Columns, Columns]:
+def _as_names(labels: list[Any] | None) -> list[str]:
+    """Labels name the signals only if they are all text."""
+    named = labels and all(isinstance(label, str) and label for label in labels)
+    return [str(label) for label in labels or ()] if named else []
+
+
+def read_pair(
+    X: Any, y: Any, weights: Any, n_inputs: int = 1, n_outputs: int = 1
+) -> tuple[Columns, Columns]:
     if y is None:
         raise TypeError("y is None; for a model with no input, pass X=None and the series as y")
     outputs = read_columns(y, "y", n_outputs)
     rows = len(outputs.values)
-    if X is None:
-        return Columns(np.empty((rows, 0))), outputs
-    inputs = read_columns(X, "X", n_inputs)
+    inputs = Columns(np.empty((rows, 0))) if X is None else read_columns(X, "X", n_inputs)
     if np.ndim(y) == 0 and inputs.values.shape[1] == 1 and n_inputs == 1:
         inputs = read_columns(X, "X", len(inputs.values))
-    _frames.common_index(
-        rows, {"y": (rows, outputs.index), "X": (len(inputs.values), inputs.index)}
-    )
+    given = {"y": (rows, outputs.index), "X": (len(inputs.values), inputs.index)}
+    if (index := _frames.index_of(weights)) is not None:
+        given["sample_weight"] = (len(index), index)
+    _frames.common_index(rows, given)
     return inputs, outputs
 
 
@@ -195,11 +201,12 @@ def read_record(
     X: Any, y: Any, lengths: ArrayLike | None = None, weights: ArrayLike | None = None
 ) -> Record:
     """Read training data, and name its signals."""
-    inputs, outputs = read_pair(X, y)
+    inputs, outputs = read_pair(X, y, weights)
     count = outputs.values.shape[1]
     if not 1 <= count <= MAX_OUTPUTS:
         raise ValueError(f"y has {count:,} columns, not 1 to {MAX_OUTPUTS:,}; time goes on axis 0")
-    taken = (outputs.names or []) + (inputs.names or [])
+    input_names, output_names = _as_names(inputs.names), _as_names(outputs.names)
+    taken = output_names + input_names
     if len(set(taken)) < len(taken):
         twice = Counter(taken).most_common(1)[0][0]
         raise ValueError(
@@ -210,10 +217,12 @@ def read_record(
     def free(name: str) -> str:
         return free(f"{name}_") if name in taken else name
 
-    names = outputs.names or [free("y" if count == 1 else f"y{i}") for i in range(count)]
-    names = names + (inputs.names or [free(f"u{i}") for i in range(inputs.values.shape[1])])
+    names = output_names or [free("y" if count == 1 else f"y{i}") for i in range(count)]
+    names = names + (input_names or [free(f"u{i}") for i in range(inputs.values.shape[1])])
     record = join(inputs.values, outputs.values, names, lengths, weights)
-    record.named = [bool(inputs.names), bool(outputs.names)]
+    record.labels = [
+        own and list(map(_frames.plain_name, own)) for own in (inputs.names, outputs.names)
+    ]
     return record
 
 

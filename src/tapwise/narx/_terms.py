@@ -89,7 +89,9 @@ def from_text(terms: Sequence[str], names: Sequence[str], n_outputs: int) -> Tab
     """Build the table of terms given as text."""
     terms = listed(terms)
     _check_count(len(terms))
-    number = {name: signal for signal, name in enumerate(names)}
+    # Spaces before a factor are passed over, and a file's header often leaves one on a name.
+    number = {name.lstrip(): signal for signal, name in enumerate(names)}
+    number |= {name: signal for signal, name in enumerate(names)}
     rows = []
     for term in terms:
         factors = _parse(term)

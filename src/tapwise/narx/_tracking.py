@@ -55,6 +55,6 @@ def standard_errors(rls: RLS, totals: Floats) -> Floats:
     """Infinite for a coefficient that the rows do not determine."""
     shares = np.diagonal(rls.P)
     known = np.isfinite(shares)
-    freedom = totals[0] - known.sum()
+    freedom = totals[0] - np.count_nonzero(~rls.undetermined.any(axis=0))
     variance = totals[1] / freedom if freedom > 0 else np.nan
     return np.sqrt(np.multiply(shares, variance, out=shares.copy(), where=known))

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tapwise._estimator import SaveableEstimator
+from tapwise._samples import as_numbers, convert
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 class OnlineEstimator(SaveableEstimator, BaseEstimator):
     """`fit` is `partial_fit` from a fresh start, and a call that fails changes nothing."""
 
-    _learned: tuple[str, ...] = ("n_features_in_", "feature_names_in_")
+    _learned: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "_begun_with")
+    _fixed: tuple[str, ...] = ()  # parameters that only a fresh start can change
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
@@ -34,7 +36,14 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
         try:
             for name in self._learned if afresh else ():
                 self.__dict__.pop(name, None)
-            yield not self.__sklearn_is_fitted__()
+            first, fixed = not self.__sklearn_is_fitted__(), [before[n] for n in self._fixed]
+            if first:
+                self._begun_with = fixed
+            elif fixed != self._begun_with:
+                raise ValueError(
+                    f"only fit can change {', '.join(self._fixed)}; partial_fit cannot"
+                )
+            yield first
         except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)
@@ -70,6 +79,17 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
             and _is_finite_array(X, 2)
             and X.shape[1] == own["n_features_in_"]
         )
+
+
+def read_weights(weights: Any, rows: int, first: bool) -> Floats | None:
+    if weights is None:
+        return None
+    array = convert(as_numbers(weights, "sample_weight"), np.float64)
+    if array.shape not in ((), (rows,)) or not (np.isfinite(array) & (array >= 0)).all():
+        raise ValueError(f"sample_weight must be {rows:,} finite numbers, none negative")
+    if first and not array.any():
+        raise ValueError("every sample_weight is zero; a fit needs a row that counts")
+    return np.broadcast_to(array, rows)
 
 
 def _is_finite_array(value: Any, ndim: int) -> bool:

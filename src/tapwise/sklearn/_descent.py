@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from tapwise._learning import Descent, add_moments, shuffle
 from tapwise._parameters import real_number, whole_number
 from tapwise._results import DivergenceError
-from tapwise.sklearn._base import OnlineEstimator
+from tapwise.sklearn._base import OnlineEstimator, read_weights
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -26,12 +26,13 @@ _MOST = 1 << 62
 _SLICE_VALUES = 1 << 24  # between chances for Ctrl-C
 _EXACT = 1e-28  # a loss this far below the targets' mean square is rounding
 _BLOWN_UP = 1e12  # and this far above it, divergence
+_BRISK = 0.9  # an epoch that lowers the loss to this share is not held back by noise
 
 
 class SGDLeastSquares(RegressorMixin, OnlineEstimator):
     """Linear regression by gradient descent on mini-batches. Update t, on one batch, is::
 
-        velocity = momentum * velocity + step / (1 + decay * t) * mean(error * x)
+        velocity = momentum * velocity + step / (1 + decay * t) * mean(sample_weight * error * x)
         coef += velocity
 
     Parameters
@@ -64,7 +65,7 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
     coef_ : ndarray, (features,)
     intercept_ : float
     loss_curve_ : ndarray, (n_iter_,)
-        For each epoch of the last call, the mean squared error that the updates met.
+        For each epoch of the last call, the mean weighted squared error that the updates met.
     n_iter_ : int
         The epochs of the last call.
     n_updates_ : int
@@ -79,8 +80,9 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
     _learned = (
         *OnlineEstimator._learned,
         *("coef_", "intercept_", "loss_curve_", "n_iter_", "n_updates_"),
-        *("_weights", "_velocity", "_moments", "_count", "_frame"),
+        *("_weights", "_velocity", "_moments", "_count", "_mass", "_frame"),
     )
+    _fixed = ("fit_intercept",)
 
     def __init__(
         self,
@@ -107,10 +109,11 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         self.fit_intercept = fit_intercept
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Descend from zero until the loss settles."""
         with self._learning(afresh=True):
-            descent, x, targets = self._prepare(X, y, first=True, whole=True)
+            x, targets, shares = self._examples(X, y, sample_weight, first=True)
+            descent, targets = self._prepare(x, targets, shares, first=True, whole=True)
             losses, settled = self._descend(descent, x, targets)
             self._finish(descent, losses)
         if self.tol is not None and not settled:
@@ -118,10 +121,15 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Take one pass over these rows, in their order."""
         with self._learning(afresh=False) as first:
-            descent, x, targets = self._prepare(X, y, first, whole=False)
+            x, targets, shares = self._examples(X, y, sample_weight, first)
+            if not len(x):
+                return self
+            descent, targets = self._prepare(x, targets, shares, first, whole=False)
             order = np.arange(len(x), dtype=np.int64)
             self._finish(descent, [self._epoch(descent, x, targets, order)])
         return self
@@ -130,12 +138,25 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         """The fitted targets."""
         return self._rows(X) @ self.coef_ + self.intercept_
 
-    def _prepare(self, X: Any, y: Any, first: bool, whole: bool) -> tuple[Descent, Floats, Floats]:
-        x, y = map(np.ascontiguousarray, self._rows_and_targets(X, y, first, multi=False))
+    def _examples(self, X: Any, y: Any, weights: Any, first: bool) -> tuple[Floats, Floats, Any]:
+        """The rows that count, with their weights or None."""
+        x, y = self._rows_and_targets(X, y, first, multi=False)
+        shares = read_weights(weights, len(y), first)
+        if shares is not None:
+            counts = shares > 0
+            x, y, shares = (
+                (x, y, shares.copy()) if counts.all() else (x[counts], y[counts], shares[counts])
+            )
+        return np.ascontiguousarray(x), np.ascontiguousarray(y), shares
+
+    def _prepare(
+        self, x: Floats, y: Floats, shares: Any, first: bool, whole: bool
+    ) -> tuple[Descent, Floats]:
         size, automatic = x.shape[1] + 1, self.step is None
         if first:
             self._weights, self._velocity = np.zeros((2, size))
             self._moments, self._count, self.n_updates_ = np.zeros((2, size)), 0, 0
+            self._mass = 0.0  # the sum of the weights of `_count` rows
             # The kernel descends on ([x, 0] - centre) * scale; the last entry is the intercept's.
             self._frame = np.zeros((2, size))
             self._frame[0, -1], self._frame[1] = -1, [1] * (size - 1) + [bool(self.fit_intercept)]
@@ -146,8 +167,12 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         batch = len(x) if self.batch_size is None else self.batch_size
         batch = min(whole_number(batch, "batch_size", _MOST), len(x))
         if automatic:
-            y = self._standardise(x, y)
-            step, decay = self._suited_step(x, batch, momentum, whole)
+            y = self._standardise(x, y, shares)
+            if shares is not None or self._mass != self._count:
+                shares = np.full(len(x), self._count / self._mass) * (
+                    1 if shares is None else shares
+                )
+            step, decay = self._suited_step(x, shares, batch, momentum, whole)
         else:
             step, decay = real_number(self.step, "step", "(0, inf)"), 0.0
         descent = Descent(
@@ -161,20 +186,22 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
             momentum=momentum,
             automatic=automatic,
             updates=self.n_updates_,
+            shares=shares,
         )
-        return descent, x, y
+        return descent, y
 
-    def _standardise(self, x: Floats, y: Floats) -> Floats:
+    def _standardise(self, x: Floats, y: Floats, shares: Any) -> Floats:
         """Follow the means and deviations of [x, y], and return y about its mean."""
         old_level, (old_centre, old_scale) = self._moments[0, -1], self._frame
         self._moments, self._frame = self._moments.copy(), self._frame.copy()
         centre, scale = self._frame
-        add_moments(x, y, self._count, self._moments)
+        add_moments(x, y, shares, self._mass, self._moments)
+        self._mass += len(x) if shares is None else float(shares.sum())
         self._count += len(x)
         mean, scatter = self._moments
         if not math.isfinite(scatter.sum()):
             raise ValueError("the squares of X or y overflow; scale them down")
-        power = scatter[:-1] / self._count
+        power = scatter[:-1] / self._mass
         if scale[-1]:
             centre[:-1], y = mean[:-1], y - mean[-1]
         else:
@@ -190,16 +217,20 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         return y
 
     def _suited_step(
-        self, x: Floats, batch: int, momentum: float, whole: bool
+        self, x: Floats, shares: Any, batch: int, momentum: float, whole: bool
     ) -> tuple[float, float]:
         """The step and its decay, from the loss's curvature and the noise of a batch's gradient."""
         size = x.shape[1] + 1
         noise = 2 * size / batch * (1 - batch / len(x) if whole else 1)
         curvature = 1.0
         if batch > 1:
-            sample = x[:: len(x) // max(1000, batch) + 1]
-            rows = (sample - self._frame[0, :-1]) * self._frame[1, :-1]
+            some = slice(None, None, len(x) // max(1000, batch) + 1)
+            rows = (x[some] - self._frame[0, :-1]) * self._frame[1, :-1]
+            if shares is not None:
+                rows *= np.sqrt(shares[some, None])
             curvature = max(_largest_eigenvalue(rows), 1)
+        if shares is not None:
+            noise *= max(shares @ shares / len(x), 1)
         noise /= 1 - momentum  # which amplifies it
         return 1 / (curvature + noise), noise / (curvature + noise) / size
 
@@ -211,13 +242,16 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         swing = 4 * self.momentum / (1 - self.momentum) * descent.batch / len(x)
         patience = whole_number(self.patience, "patience", _MOST) + int(swing)
         random, order = check_random_state(self.random_state), np.arange(len(x), dtype=np.int64)
-        unfitted = float(y @ y) / len(y)
+        unfitted = float(y @ (y * descent.shares)) / len(y)
         losses: list[float] = []
         best, stale, total = math.inf, 0, np.zeros_like(self._weights)
         while len(losses) < epochs and stale < patience:
             if self.shuffle and descent.batch < len(x):
                 shuffle(order, int(random.randint(_MOST, dtype=np.int64)))
+            earlier = descent.updates
             losses.append(loss := self._epoch(descent, x, y, order))
+            if self.step is None and self.decay is None and earlier and loss < _BRISK * best:
+                descent.hold_step(earlier)
             if loss > _BLOWN_UP * unfitted:
                 self._diverged(x, descent)
             if tol is None or _EXACT * unfitted < loss < (1 - tol) * best or loss > 10 * unfitted:
@@ -237,7 +271,7 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         return total / len(x)
 
     def _diverged(self, x: Floats, descent: Descent) -> None:
-        safe = (1 - self.momentum) / (np.einsum("ij,ij->i", x, x).max() + 1)
+        safe = (1 - self.momentum) / np.max((np.einsum("ij,ij->i", x, x) + 1) * descent.shares)
         raise DivergenceError(
             f"gradient descent blew up within {descent.updates:,} updates; a step of {safe:.2g} or "
             "less is safe for these rows, and step=None is for any",

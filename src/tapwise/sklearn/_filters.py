@@ -12,8 +12,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from tapwise._kernel_filters import KRLST
 from tapwise._parameters import real_number
 from tapwise._rls import RLS
-from tapwise._samples import as_numbers, convert
-from tapwise.sklearn._base import OnlineEstimator
+from tapwise.sklearn._base import OnlineEstimator, read_weights
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -78,6 +77,7 @@ class RLSRegressor(FilterRegressor):
     """
 
     _learned = (*FilterRegressor._learned, "coef_", "intercept_", "_origin")
+    _fixed = ("regularization", "fit_intercept", "windup_guard")
 
     def __init__(
         self,
@@ -109,7 +109,8 @@ class RLSRegressor(FilterRegressor):
     def _learn(self, X: Any, y: Any, weights: Any, afresh: bool) -> Self:
         with self._learning(afresh) as first:
             X, y = self._examples(X, y, first)
-            roots = None if weights is None else _root_weights(weights, len(y), first)
+            weights = read_weights(weights, len(y), first)
+            roots = None if weights is None else np.sqrt(weights)[:, None]
             length = _BLOCK_VALUES // X.shape[1] + 64
             if first:
                 self._start(X[0 if roots is None else roots.argmax()], y.shape[1])
@@ -137,9 +138,8 @@ class RLSRegressor(FilterRegressor):
     def _solve(self) -> tuple[Floats, Any]:
         fitted = self._filter.weights
         if not fitted[:, 1:].all():  # RLS gives a zero to each weight that is not determined
-            state = self._filter._state()
-            unit = self._filter._unit_factor(state)[0, :, :-1]
-            free = np.linalg.solve(unit, np.eye(len(unit))[:, state["energy"][0] == 0])
+            free = self._filter.undetermined[0]
+            free = free[:, free.any(axis=0)]
             fitted = fitted - (free @ np.linalg.lstsq(free[1:], fitted.T[1:], rcond=None)[0]).T
         fitted = fitted[0] if self._flat else fitted
         coef, own = fitted[..., 1:].copy(), self.__dict__
@@ -168,15 +168,6 @@ class RLSRegressor(FilterRegressor):
         if roots is not None:
             rows, y = rows * roots, y * roots
         self._filter.process(rows, y)
-
-
-def _root_weights(weights: Any, rows: int, first: bool) -> Floats:
-    array = convert(as_numbers(weights, "sample_weight"), np.float64)
-    if array.shape not in ((), (rows,)) or not (np.isfinite(array) & (array >= 0)).all():
-        raise ValueError(f"sample_weight must be {rows:,} finite numbers, none negative")
-    if first and not array.any():
-        raise ValueError("every sample_weight is zero; a fit needs a row that counts")
-    return np.sqrt(np.broadcast_to(array, rows))[:, None]
 
 
 class KRLSTRegressor(FilterRegressor):
@@ -209,6 +200,7 @@ class KRLSTRegressor(FilterRegressor):
     """
 
     _learned = (*FilterRegressor._learned, "width_", "intercept_")
+    _fixed = ("width", "budget", "noise", "fit_intercept")
 
     def __init__(
         self,

@@ -41,6 +41,7 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnlineEstimat
     """
 
     _learned = (*OnlineEstimator._learned, "_tracker")
+    _fixed = ("n_components", "spare")
 
     components_ = _result("components", "Orthonormal rows, the strongest first.")
     explained_variance_ = _result("variances", "The variance along each component.")
