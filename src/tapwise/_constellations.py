@@ -24,11 +24,12 @@ class Constellation(Setting):
     def check(self, value: Any, channels: int | None) -> NDArray[Any]:
         if isinstance(value, str):
             value = _named_points(value)
-        points = convert(as_numbers(value, self.name, allow_complex=True), np.complex128)
+        points = as_numbers(value, self.name, allow_complex=True)
         if points.ndim != 1 or not 2 <= len(points) <= MAX_POINTS:
             raise ValueError(
                 f"{self.name} must list 2 to {MAX_POINTS:,} points, not shape {points.shape}"
             )
+        points = convert(points, np.complex128)
         if not np.isfinite(points).all() or len(np.unique(points)) < len(points):
             raise ValueError(f"the points of {self.name} must be finite and distinct")
         # exp(1j * pi) is -1 only to rounding.

@@ -13,6 +13,7 @@ from tapwise.dropin._translated import Mirror, scalars, set_scalars
 # At a spread of ten million in the peers' matrix, about half their digits are gone: the guard
 # acts only from there. The regularization is adaptfilt's start; the others set their own.
 RLS_PARAMETERS = {"regularization": 2.0, "windup_guard": 1e-7}
+MAX_RLS_WEIGHTS = 1 << 14  # the matrix then takes 2 GiB
 
 _GUARD_LEVELS = 5  # rows of the guard's state that real and complex filters share
 

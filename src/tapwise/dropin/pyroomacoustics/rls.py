@@ -10,6 +10,7 @@ from tapwise._doubles import Array
 from tapwise._parameters import whole_number
 from tapwise.dropin._bridge import Updater
 from tapwise.dropin._least_squares import (
+    MAX_RLS_WEIGHTS,
     RLS_PARAMETERS,
     rls_mirrors,
 )
@@ -46,7 +47,7 @@ class RLS(Updater, AdaptiveFilter):
         self.lmbd_inv = 1 / lmbd
         self.delta = delta
         self.dtype = dtype
-        super().__init__(length)
+        super().__init__(whole_number(length, "length", MAX_RLS_WEIGHTS))
 
     def reset(self) -> None:
         """Forget all samples, and set the weights to zero."""

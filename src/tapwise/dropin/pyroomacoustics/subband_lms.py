@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tapwise._doubles import Array
+from tapwise._parameters import whole_number
 from tapwise._results import DivergenceWarning
 
 from ._subbands import learn_frame
+
+MAX_SUBBAND_WEIGHTS = 1 << 28  # taps times bands; they then take 2 GiB
 
 
 def hermitian(X: Array) -> Array:
@@ -33,7 +36,8 @@ class SubbandLMS:
     def __init__(
         self, num_taps: int, num_bands: int, mu: ArrayLike = 0.5, nlms: bool = True
     ) -> None:
-        self.num_taps, self.num_bands = num_taps, num_bands
+        self.num_bands = whole_number(num_bands, "num_bands", MAX_SUBBAND_WEIGHTS)
+        self.num_taps = whole_number(num_taps, "num_taps", MAX_SUBBAND_WEIGHTS // self.num_bands)
         self.mu, self.nlms = mu, nlms
         self.reset()
 

@@ -4,7 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tapwise._parameters import whole_number
 from tapwise.dropin._least_squares import (
+    MAX_RLS_WEIGHTS,
     RLS_PARAMETERS,
     rls_mirrors,
 )
@@ -25,6 +27,6 @@ class FilterRLS(CompiledFilter):
     _factor, R = rls_mirrors()
 
     def __init__(self, n: int, mu: float = 0.1, eps: float = 0.001, **kwargs: Any) -> None:
-        super().__init__(n, mu, **kwargs)
+        super().__init__(whole_number(n, "n", MAX_RLS_WEIGHTS), mu, **kwargs)
         self.eps = eps
         self.R = np.identity(n) / eps
