@@ -11,13 +11,13 @@ py = import('python').find_installation(pure: false)
 
 add_project_arguments(
   '-Xboundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
-  '-Xbinding=False,embedsignature=True,language_level=3',
+  '-Xautotestdict=False,binding=False,embedsignature=True,language_level=3',
   '-I', meson.project_source_root() / 'src',
   language: 'cython',
 )
 
 if get_option('b_sanitize').contains('address')
-  add_project_arguments('-DTW_ARENA_GAP=256', language: 'c') # see csrc/core/gaps.h
+  add_project_arguments('-DTW_SANITIZED', language: 'c')
 endif
 
 subdir('csrc')

@@ -6,8 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef TW_ARENA_GAP
+#ifdef TW_SANITIZED
 #include <sanitizer/asan_interface.h>
+
+#define TW_ARENA_GAP 256
 
 /* Volatile, or the loop would become a call of memcpy, which is checked. */
 __attribute__((no_sanitize("address"), noinline, unused)) static void

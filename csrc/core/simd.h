@@ -10,7 +10,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* With a sanitizer's checks in each copy, forced inlining and unrolling take an age to compile. */
+#ifdef TW_SANITIZED
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define NOINLINE static __attribute__((noinline, unused))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -19,7 +24,9 @@
 #define PASTE(a, b, c) PASTE_(a, b, c)
 
 /* A loop over 0..count-1 for a constant count, unrolled so that its arrays stay in registers. */
-#if defined(__clang__)
+#ifdef TW_SANITIZED
+#define UNROLLED(i, count) for (int i = 0; i < (count); i++)
+#elif defined(__clang__)
 #define UNROLLED(i, count) _Pragma("clang loop unroll(full)") for (int i = 0; i < (count); i++)
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else

@@ -76,7 +76,7 @@ class Filter(Saveable, Stream):
     ) -> None:
         if "_layout" in vars(self):
             raise RuntimeError("a filter is built only once; make a new one, or call reset()")
-        declared = _declared_settings(type(self))
+        declared = self._declared()
         given = {"taps": taps, "inputs": inputs, "channels": channels, **keywords}
         for name in given.keys() - declared.keys():
             raise TypeError(f"{type(self).__name__} has no keyword {name!r}")
@@ -96,6 +96,12 @@ class Filter(Saveable, Stream):
         self.workers = workers
         self._start_weights = None if weights is None else self._checked_weights(weights)
         self.reset()
+
+    @classmethod
+    @functools.cache
+    def _declared(cls) -> dict[str, Setting]:
+        members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
+        return {name: value for name, value in members.items() if isinstance(value, Setting)}
 
     @property
     def _kernel(self) -> str:
@@ -177,7 +183,7 @@ class Filter(Saveable, Stream):
         self._settings = {**before, name: value}
         try:
             self._complete_settings()
-            encoded = _declared_settings(type(self))[name].encode(self._settings[name])
+            encoded = self._declared()[name].encode(self._settings[name])
             self._set_parameter(name, encoded)
         except BaseException:
             self._settings = before
@@ -223,7 +229,7 @@ class Filter(Saveable, Stream):
         for name, array in state.items():
             if array.dtype.kind != "f" or not np.isfinite(array).all():
                 raise ValueError(f"its {name!r} is not all finite numbers")
-        rows = {name: np.require(array, np.float64, "CA") for name, array in state.items()}
+        rows = {name: np.require(array, np.float64, ["C", "A"]) for name, array in state.items()}
 
         def field(channel: int, name: str, count: int) -> NDArray[np.float64]:
             if rows[name].shape != (self.channels or 1, count):
@@ -259,9 +265,3 @@ class Filter(Saveable, Stream):
             shown["workers"] = self._workers
         keywords = ", ".join(f"{name}={value!r}" for name, value in shown.items())
         return f"{type(self).__name__}({keywords})"
-
-
-@functools.cache
-def _declared_settings(kind: type) -> dict[str, Setting]:
-    members = {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}
-    return {name: value for name, value in members.items() if isinstance(value, Setting)}

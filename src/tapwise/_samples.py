@@ -37,7 +37,7 @@ def _is_masked(value: Any) -> bool:
 
 
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
-    def number(item: Any) -> complex:
+    def number(item: Any) -> Any:
         if item is None or type(item).__name__ in ("NAType", "MaskedConstant"):
             return np.nan
         if not isinstance(item, (numbers.Number, np.bool_)):
@@ -72,10 +72,10 @@ class Layout:
 
     def __init__(self, inputs: int | None, channels: int | None, dtype: np.dtype[Any]) -> None:
         self.dtype = dtype
-        row = () if inputs is None else (inputs,)
+        row: tuple[int, ...] = () if inputs is None else (inputs,)
         # With channels, either array may also be shared by all of them.
         self.input_shapes = [row] if channels is None else [row, (channels, *row)]
-        self.target_shapes = [()] if channels is None else [(channels,), ()]
+        self.target_shapes: list[tuple[int, ...]] = [(channels,), ()] if channels else [()]
 
     def inputs_from(self, x: Any) -> NDArray[Any]:
         return self._series(x, "x", self.input_shapes)

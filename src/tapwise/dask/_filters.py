@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tapwise._equalizer import Equalizer
-from tapwise._filter import Filter, _declared_settings
+from tapwise._filter import Filter
 from tapwise._samples import as_numbers
 from tapwise._saving import FORMAT_VERSION, rebuild
 from tapwise._tones import HumCanceller
@@ -169,7 +169,7 @@ def _split(f: Any, edges: list[int]) -> list[Any]:
     """One filter for the channels between each two edges."""
     settings, state = f._export()
     kind: type = type(_kernel_of(f))
-    declared = _declared_settings(kind)
+    declared = kind._declared()
     own = [name for name in declared if declared[name].is_per_channel(settings[name])]
     own += ["weights"] * (settings["weights"] is not None)
     return [
