@@ -168,7 +168,7 @@ def _as_array(value: Any, name: str, f: Filter) -> Any:
 def _split(f: Any, edges: list[int]) -> list[Any]:
     """One filter for the channels between each two edges."""
     settings, state = f._export()
-    kind: type = type(_kernel_of(f))
+    kind: type[Filter] = type(_kernel_of(f))
     declared = kind._declared()
     own = [name for name in declared if declared[name].is_per_channel(settings[name])]
     own += ["weights"] * (settings["weights"] is not None)
