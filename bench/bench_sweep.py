@@ -79,7 +79,9 @@ def test_filter(race, name, interface, layout, n, dtype, strided):
     count = min(int(np.clip(5e6 / work, 1000, 50_000)), 500 * (chunk or 100))
     x, d = signals(count, dtype, f.inputs)
     plain = plain_loops(*loop, x, d, f.taps, *parameters, chunk=chunk)
-    if strided:
+    if strided and f.inputs and n % 2:
+        x = np.asfortranarray(x)  # as a data frame holds it
+    elif strided:
         x, d = (np.repeat(a, 2, axis=0)[::2] for a in (x, d))
 
     def around(loop):

@@ -86,8 +86,8 @@ typedef struct {
     bool (*run)(const tw_filter *, const tw_call *, ptrdiff_t from, ptrdiff_t to, void *scratch);
     /* A shortcut for one sample of the first channel; the inputs of x lie `stride` bytes apart.
      * Returns false, with nothing changed, if the sample needs `run`. */
-    bool (*try_sample)(const tw_filter *, const char *x, ptrdiff_t stride, const void *d, void *e,
-                       void *scratch);
+    bool (*try_sample)(const tw_filter *, const char *x, ptrdiff_t stride, const void *d, void *y,
+                       void *e, void *scratch);
     void (*read_weights)(const tw_filter *, ptrdiff_t channel, void *scratch, void *weights);
     void (*write_weights)(const tw_filter *, ptrdiff_t channel, void *scratch, const void *weights);
     void (*exchange)(const tw_filter *, ptrdiff_t channel, void *scratch, tw_archive *);

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from reference import regressors
 from reference.lms import lms, nlms
+from scipy.signal import fftconvolve
 from support import COMPLEX, REAL, H, assert_close, decibels, noise, through
 
 import tapwise as tw
@@ -57,6 +58,7 @@ def test_long_filters_keep_the_per_sample_numbers(kind, rule, keywords, dtype, t
     outputs = [f.process(x[part], d[part]).output for part in (slice(1301), slice(1301, None))]
     assert_close(np.concatenate(outputs), expected, dtype)
     assert_close(f.weights, weights, dtype)
+    assert_close(f.predict(x), fftconvolve(np.r_[x, x], weights)[len(x) : 2 * len(x)], dtype)
 
 
 def scene(levels, lengths, noise_levels=0.01):

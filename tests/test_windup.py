@@ -172,3 +172,13 @@ def test_four_taps_on_a_tone(kind, dtype):
     _, error, weights = kind(4, forgetting=0.9, dtype=dtype).trace(x, d)
     assert abs(weights).max() < 2
     assert error[100:].std() < 0.012
+
+
+@pytest.mark.parametrize("name", [name for name in FILTERS if "textbook" not in name])
+@pytest.mark.parametrize("end", [0, 1])
+def test_it_works_at_both_ends_of_the_documented_range(name, end, dtype):
+    scale = {"float32": (1e-12, 1e15), "float64": (1e-130, 1e140)}[dtype][end]
+    rng = np.random.default_rng(0)
+    x, noise = scale * rng.standard_normal((2, 3000))
+    error = clean_error(FILTERS[name](dtype), x, through(unit_vector(rng), x), 0.01 * noise)
+    assert error[1000:].max() < 0.04 * scale

@@ -22,10 +22,11 @@ typedef struct {
     planar x, d;
     planar y;      /* to fill, in order, with the a-priori outputs; the driver forms d - y */
     void *scratch; /* aligned and at first zero; one per thread, so it may cache but not remember */
-    /* Set only for an algorithm that `screens_rows`, when x is unchecked: it must stop before the
+    /* Set only for an algorithm that `screens_rows`, when x is unchecked: it must stop by the
      * first sample whose output is not finite, and leave here how many it has done.
-     * Complex rows are then as NumPy holds them; see row_spacing. */
-    ptrdiff_t *screened;
+     * Rows are then as NumPy holds them: an input's parts lie side by side, and inputs `spacing`
+     * reals apart. That is PLANES, or in `apply` anything if `pitch` is PLANES. */
+    ptrdiff_t *screened, spacing;
     /* Set only for an algorithm that `traces`: the weights that sample t finds go to
      * trace + t * trace_pitch, as read_weights would give them. */
     real *trace;
@@ -33,8 +34,7 @@ typedef struct {
     bool predicting; /* whatever `apply` does to the state will be undone */
 } stretch;
 
-/* From one input of a row to the next, in each plane. */
-INLINE ptrdiff_t row_spacing(const stretch *s) { return IS_COMPLEX && s->screened ? 2 : 1; }
+INLINE ptrdiff_t row_spacing(const stretch *s) { return s->screened ? PLANES : 1; }
 
 INLINE stretch part_of(const stretch *s, ptrdiff_t from, ptrdiff_t count) {
     stretch part = *s;
@@ -71,6 +71,8 @@ typedef struct tw_algorithm {
     bool makes_targets;
     /* Shortcuts that `learn` may offer; see `stretch`. */
     bool screens_rows, traces;
+    /* `apply` screens rows too, as apply_weights does. */
+    bool screens_applied_rows;
     /* Optional: `learn` for one sample, whose x and d are unchecked. Returns false, with nothing
      * changed, unless all is finite and stays so. Nothing around x, d and y may be touched. */
     bool (*try_sample)(const tw_config *, void *state, const stretch *);

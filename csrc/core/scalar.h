@@ -64,6 +64,9 @@ INLINE cvec cv_keep(mask where, cvec a) { return (cvec){keep(where, a.re), keep(
 INLINE scalar cv_lane(cvec a, int l) { return (scalar){a.re[l], IS_COMPLEX ? a.im[l] : 0}; }
 INLINE scalar cv_sum(cvec a) { return (scalar){sum_lanes(a.re), IS_COMPLEX ? sum_lanes(a.im) : 0}; }
 
+INLINE cvec cv_shifted_up(cvec before, cvec a) {
+    return (cvec){shifted_up(before.re, a.re, 1), shifted_up(before.im, a.im, 1)};
+}
 INLINE cvec cv_sum_before(cvec a) {
     return (cvec){sum_before(a.re), IS_COMPLEX ? sum_before(a.im) : splat(0)};
 }

@@ -31,13 +31,35 @@ INLINE bool gather(planar to, const char *from, ptrdiff_t stride, ptrdiff_t coun
     return finite;
 }
 
+/* As gather_rows, where each column is contiguous, as in a data frame; `count` is whole vectors.
+ * A row's last vector spills into the next row, so it is written first. */
+NOINLINE bool gather_columns(planar to, const char *from, ptrdiff_t stride, ptrdiff_t count,
+                             ptrdiff_t inputs) {
+    for (ptrdiff_t t = 0; t < count; t += LANES)
+        for (ptrdiff_t k = (inputs - 1) & -LANES; k >= 0; k -= LANES)
+            UNROLLED (p, PLANES) {
+                vec square[LANES];
+                UNROLLED (l, LANES) {
+                    const cvec v =
+                        packed_load((const real *)(from + MIN(k + l, inputs - 1) * stride), t);
+                    square[l] = p ? v.im : v.re;
+                }
+                transpose(square);
+                UNROLLED (l, LANES)
+                    store(plane(to, p) + (t + l) * inputs + k, square[l]);
+            }
+    clear(advanced(to, count * inputs), LANES);
+    return all_finite(to, count * inputs);
+}
+
 /* Copies `count` rows of `inputs` values into consecutive memory. */
 INLINE bool gather_rows(planar to, const char *from, const tw_array *x, ptrdiff_t count,
                         ptrdiff_t inputs) {
     if (inputs == 1 || x->time == inputs * x->input)
         return gather(to, from, inputs == 1 ? x->time : x->input, count * inputs);
-    bool finite = true;
-    for (ptrdiff_t t = 0; t < count; t++)
+    const ptrdiff_t turned = x->time == ITEM_BYTES ? count & -LANES : 0;
+    bool finite = !turned || gather_columns(to, from, x->input, turned, inputs);
+    for (ptrdiff_t t = turned; t < count; t++)
         finite &= gather(advanced(to, t * inputs), from + t * x->time, x->input, inputs);
     return finite;
 }

@@ -121,12 +121,17 @@ NOINLINE void record_divergence(const job *j, ptrdiff_t from, ptrdiff_t count) {
         *diverged_at = j->call->first + from + t;
 }
 
-/* Whether the rows can be learned from where they lie, the algorithm looking out for NaN. */
+/* Whether the rows can be used where they lie, the algorithm looking out for NaN. */
 INLINE bool can_screen(const job *j) {
     const tw_call *call = j->call;
-    return j->algorithm->screens_rows && !j->filter->needs.history && call->x.input == ITEM_BYTES &&
-           call->adapt && !call->adapt_mask &&
-           (!call->trace.data || (j->algorithm->traces && call->every == 1));
+    const algorithm *a = j->algorithm;
+    if (j->filter->needs.history || call->adapt_mask)
+        return false;
+    if (!call->adapt)
+        return a->screens_applied_rows && !call->trace.data &&
+               (call->x.input == ITEM_BYTES || call->x.time == ITEM_BYTES);
+    return a->screens_rows && call->x.input == ITEM_BYTES &&
+           (!call->trace.data || (a->traces && call->every == 1));
 }
 
 INLINE void run_stretch(const job *j, ptrdiff_t from, ptrdiff_t count, ptrdiff_t *blind) {
@@ -148,8 +153,9 @@ INLINE void run_stretch(const job *j, ptrdiff_t from, ptrdiff_t count, ptrdiff_t
         stretch rows = s;
         rows.x = planes((real *)x, 1);
         rows.pitch = call->x.time / (ptrdiff_t)sizeof(real);
+        rows.spacing = call->x.input / (ptrdiff_t)sizeof(real);
         rows.screened = &done;
-        healthy = run_alike(j, rows, call->first + from, true);
+        healthy = run_alike(j, rows, call->first + from, call->adapt);
     }
     if (done < count) {
         /* The rest of a stretch that screening gave up on is staged like any other. */
@@ -225,15 +231,14 @@ static bool run(const tw_filter *f, const tw_call *call, ptrdiff_t from, ptrdiff
     return diverged;
 }
 
-static bool try_sample(const tw_filter *f, const char *x, ptrdiff_t stride, const void *d, void *e,
-                       void *scratch) {
+static bool try_sample(const tw_filter *f, const char *x, ptrdiff_t stride, const void *d, void *y,
+                       void *e, void *scratch) {
     enum { WEIGHTS_WORTH_FLUSHING = 64 };
     const algorithm *a = f->algorithm;
     const channel c = channel_at(f, 0);
     if (!a->try_sample || *c.blind)
         return false;
     const ptrdiff_t length = line_length(f), inputs = f->configs->inputs;
-    real y[PLANES];
     stretch s = {1, inputs, planes((real *)x, 0), planes((real *)d, 1), planes(y, 1)};
     if (length || IS_COMPLEX || stride != ITEM_BYTES) {
         s.x = length ? advanced(c.line, length) : take_workspace(f, &(arena){scratch}).x;

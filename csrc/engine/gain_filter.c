@@ -3,7 +3,7 @@
 #include "row_blocks.h"
 
 /* Fewer samples do not repay rearranging the weights. */
-enum { SHORTEST_LINE_RUN = 24 };
+INLINE ptrdiff_t shortest_line_run(ptrdiff_t taps) { return taps < 8 * LANES ? 24 : 16; }
 
 INLINE bool is_line(const tw_config *config) { return config->inputs == 1 && config->taps > 1; }
 
@@ -32,7 +32,7 @@ INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
         const planar before = l->rule->uses_overlap ? regressor_before(l, t) : planes(zeros, 0);
         return l->rule->learn_few(&l->context, l->config, l->state.w, before, l->s, t, end);
     }
-    if (end - t >= SHORTEST_LINE_RUN && is_line(l->config) && !l->s->trace)
+    if (end - t >= shortest_line_run(l->n) && is_line(l->config) && !l->s->trace)
         t = learn_line(l, learn_long_line(l, t, end), end);
     return learn_rows(l, t, end);
 }
@@ -113,8 +113,7 @@ bool gain_try_sample(const gain_rule *rule, const tw_config *config, void *state
     if (rule->uses_overlap)
         context.overlap = dot_conjugate(u, g.previous, n);
     block b;
-    put(planes(b.outputs, BLOCK_PLANE), 0, dot(g.w, u, n));
-    b.products[0] = energy_of(u, n);
+    measure_row(&b, g.w, u, n);
     if (decay < -1 || !rule->resolve[0](&context, &b, s, 0))
         return false;
     /* While the step's square is finite, it is too small to make any weight overflow. */
@@ -137,7 +136,10 @@ bool gain_try_sample(const gain_rule *rule, const tw_config *config, void *state
 }
 
 void gain_apply(const tw_config *config, void *state, const stretch *s) {
-    apply_weights(config, take_weights(config, &(arena){state}), s);
+    const planar w = take_weights(config, &(arena){state});
+    const ptrdiff_t done = is_line(config) ? apply_long_line(config, w, s) : 0;
+    const stretch rest = part_of(s, done, s->count - done);
+    apply_weights(config, w, &rest);
 }
 
 void gain_read_weights(const tw_config *config, void *state, void *scratch, real *weights) {

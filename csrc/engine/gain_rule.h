@@ -245,6 +245,7 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
                                     .write_weights = write_weights,                                \
                                     .exchange = exchange,                                          \
                                     .screens_rows = true,                                          \
+                                    .screens_applied_rows = true,                                  \
                                     .traces = true,                                                \
                                     .try_sample = try_sample,                                      \
                                     .learn_bank = learn_bank,                                      \

@@ -68,13 +68,18 @@ NOINLINE scalar overlap_at(const learner *l, ptrdiff_t t) {
     return dot_conjugate(planar_regressor(l, t), regressor_before(l, t), l->n);
 }
 
+/* As `resolve`, when the context already has the overlap. */
+INLINE bool resolve_known(learner *l, int bits, block *b, ptrdiff_t t) {
+    if (bits && UNLIKELY(l->leaky))
+        decay_terms(l, 1 << bits, b);
+    return l->rule->resolve[bits](&l->context, b, l->s, t);
+}
+
 /* Finds the gains and outputs of the block of 2^bits samples at t; see `resolver`. */
 INLINE bool resolve(learner *l, int bits, block *b, ptrdiff_t t) {
     if (l->rule->uses_overlap)
         l->context.overlap = overlap_at(l, t);
-    if (bits && UNLIKELY(l->leaky))
-        decay_terms(l, 1 << bits, b);
-    return l->rule->resolve[bits](&l->context, b, l->s, t);
+    return resolve_known(l, bits, b, t);
 }
 
 #endif

@@ -52,6 +52,8 @@ INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrd
     const planar gains = planes(b.gains, BLOCK_PLANE);
     to_sections(work.X, u, depth, ready);
     lag_sums sums = first_lags(work, depth, taps);
+    if (l->rule->uses_overlap)
+        l->context.overlap = overlap_at(l, t);
     for (ptrdiff_t i = 0; end - t >= BLOCK; i += BLOCK, t += BLOCK) {
         if (i == chunk) {
             UNROLLED (p, 1 + 2 * IS_COMPLEX) {
@@ -66,8 +68,10 @@ INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrd
         /* These two wait on no gain, so here they fill the time in which all else does. */
         slide_lags(&sums, b.products, advanced(u, i), taps);
         extend_sections(work.X, u, depth, i + ready);
-        if (!resolve(l, BLOCK_BITS, &b, t))
+        if (!resolve_known(l, BLOCK_BITS, &b, t))
             break;
+        l->context.overlap =
+            at(planes(b.products, PRODUCT_PLANE), product_index(BLOCK, BLOCK - 1, 1));
         if (UNLIKELY(l->leaky))
             decay_block(l, gains, W, depth);
         update_sections(W, gains, X, depth, taps);

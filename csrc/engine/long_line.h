@@ -44,6 +44,7 @@ typedef struct {
     real *energies;  /* of those segments */
     ptrdiff_t first; /* where the ring starts */
     real *spectrum, *spare;
+    real *fixed; /* each partition's spectrum, when the weights do not move */
     planar outputs, products, gains;
 } frames;
 
@@ -66,6 +67,7 @@ INLINE frames take_frames(ptrdiff_t taps, int doublings, arena *memory) {
     f.outputs = planes(take_reals(memory, 2 * f.bins + SLACK), f.bins);
     f.products = planes(take_reals(memory, 2 * f.bins + SLACK), f.bins);
     f.gains = take_planar(memory, f.hop);
+    f.fixed = take_reals(memory, f.partitions * 2 * f.bins);
     return f;
 }
 
@@ -95,6 +97,19 @@ static void read_segment(const frames *f, planar u, ptrdiff_t segment) {
     const planar samples = advanced(u, start + skipped);
     transform(f, segment_spectrum(f, segment), samples, skipped, f->hop - skipped, false);
     f->energies[ring_place(f, segment)] = energy_of(samples, f->hop - skipped);
+}
+
+static void read_partition(const frames *f, real *spectrum, planar w, ptrdiff_t p) {
+    const ptrdiff_t skipped = p ? 0 : f->pad;
+    transform(f, spectrum, advanced(w, p * f->hop + skipped - f->pad), skipped, f->hop - skipped,
+              true);
+}
+
+static void start_frames(const frames *f, planar u) {
+    if (!f->plan[0])
+        fft_plan(f->plan, f->bins);
+    for (ptrdiff_t segment = 1; segment < f->partitions; segment++)
+        read_segment(f, u, segment);
 }
 
 static bool is_even(const frames *f) {
@@ -130,10 +145,8 @@ static void start_frame(const frames *f, planar w, planar u, ptrdiff_t taps) {
     memset(outputs, 0, 2 * bins * sizeof(real));
     memset(products, 0, 2 * bins * sizeof(real));
     for (ptrdiff_t p = 0; p < f->partitions; p++) {
-        const ptrdiff_t skipped = p ? 0 : f->pad;
         const real *older = segment_spectrum(f, p), *newer = segment_spectrum(f, p + 1);
-        transform(f, f->spectrum, advanced(w, p * f->hop + skipped - f->pad), skipped,
-                  f->hop - skipped, true);
+        read_partition(f, f->spectrum, w, p);
         for (ptrdiff_t k = 0; k < bins; k += LANES) {
             const fft_vec window = window_at(f, older, newer, k);
             add_correlation(outputs, bins, k, f->spectrum, window);
@@ -186,8 +199,7 @@ NOINLINE void correct_frame(const frames *f, planar u, ptrdiff_t taps, ptrdiff_t
             UNROLLED (v, FRAME_TILE) {
                 y[v] = cv_mul_add(y[v], gain, r[v]);
                 const cvec slid = cv_add(r[v], cv_mul_sub(cv_mul(in, gained[v]), out, lost[v]));
-                r[v] = (cvec){shifted_up(carried[k].re, slid.re, 1),
-                              shifted_up(carried[k].im, slid.im, 1)};
+                r[v] = cv_shifted_up(carried[k], slid);
                 carried[k] = slid;
             }
         }
@@ -237,10 +249,7 @@ NOINLINE ptrdiff_t learn_long_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
         frames f = take_frames(l->n, doublings, &(arena){l->s->scratch});
         if (l->leaky && !(pow(l->decay[1], (double)f.hop) > 0.1 && l->decay[1] > 0))
             break;
-        if (!f.plan[0])
-            fft_plan(f.plan, f.bins);
-        for (ptrdiff_t segment = 1; segment < f.partitions; segment++)
-            read_segment(&f, regressor(l->config, l->s, t), segment);
+        start_frames(&f, regressor(l->config, l->s, t));
         for (; end - t >= f.hop; f.first = ring_place(&f, 1)) {
             read_segment(&f, regressor(l->config, l->s, t), 0);
             read_segment(&f, regressor(l->config, l->s, t), f.partitions);
@@ -249,6 +258,42 @@ NOINLINE ptrdiff_t learn_long_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
             if (t < next)
                 return t;
         }
+    }
+    return t;
+}
+
+/* Filters whole frames with fixed weights, if that pays. Returns how far. */
+NOINLINE ptrdiff_t apply_long_line(const tw_config *config, planar w, const stretch *s) {
+    int doublings = -1;
+    while (doublings + 1 < HOPS &&
+           SHORTEST_HOP << (doublings + 1) <= MIN(config->taps, s->count) / 4)
+        doublings++;
+    /* Setting up takes two transforms per partition, and each frame three more. */
+    const double taps = (double)config->taps * PLANES;
+    if (doublings < 0 || taps < 80 * (3 + 2.0 * config->taps / s->count))
+        return 0;
+    frames f = take_frames(config->taps, doublings, &(arena){s->scratch});
+    start_frames(&f, regressor(config, s, 0));
+    for (ptrdiff_t p = 0; p < f.partitions; p++)
+        read_partition(&f, f.fixed + p * 2 * f.bins, w, p);
+    ptrdiff_t t = 0;
+    for (; s->count - t >= f.hop; t += f.hop, f.first = ring_place(&f, 1)) {
+        const stretch frame = part_of(s, t, f.hop);
+        read_segment(&f, regressor(config, s, t), 0);
+        read_segment(&f, regressor(config, s, t), f.partitions);
+        if (!is_even(&f)) {
+            apply_weights(config, w, &frame);
+            continue;
+        }
+        memset(f.outputs.re, 0, 2 * f.bins * sizeof(real));
+        for (ptrdiff_t p = 0; p < f.partitions; p++) {
+            const real *older = segment_spectrum(&f, p), *newer = segment_spectrum(&f, p + 1);
+            for (ptrdiff_t k = 0; k < f.bins; k += LANES)
+                add_correlation(f.outputs.re, f.bins, k, f.fixed + p * 2 * f.bins,
+                                window_at(&f, older, newer, k));
+        }
+        fft_inverse(f.plan, f.bins, f.work, f.outputs.re, f.outputs.re);
+        copy(frame.y, advanced(f.outputs, 1), f.hop);
     }
     return t;
 }

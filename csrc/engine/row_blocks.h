@@ -49,6 +49,22 @@ INLINE void add_products(cvec *outputs, cvec *products, planar w, block_rows r, 
     }
 }
 
+/* A block of one row. Alternate vectors go to separate sums, so as not to wait on each other. */
+INLINE void measure_row(block *b, planar w, planar u, ptrdiff_t n) {
+    const block_rows r = {u, 0, n % LANES, 1, false};
+    cvec output[2] = {0}, energy[2] = {0};
+    ptrdiff_t i = 0;
+    for (; i + 2 * LANES <= n; i += 2 * LANES)
+        UNROLLED (k, 2)
+            add_products(output + k, energy + k, w, r, i + k * LANES, true);
+    if (i + LANES <= n)
+        add_products(output, energy, w, r, i, true);
+    if (r.rest)
+        add_products(output + 1, energy + 1, w, r, n - r.rest, false);
+    put(planes(b->outputs, BLOCK_PLANE), 0, cv_sum(cv_add(output[0], output[1])));
+    b->products[0] = sum_lanes(energy[0].re + energy[1].re);
+}
+
 /* Wide rows wait on memory, which would otherwise be idle during the updates. */
 INLINE void prefetch_next_block(block_rows r, int m, ptrdiff_t i) {
     const ptrdiff_t ahead = (r.size + m) * r.pitch + (r.packed ? 2 * i : i);

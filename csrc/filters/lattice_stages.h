@@ -99,8 +99,7 @@ INLINE void advance_predictors(const stages *s, scalar x, cvec predicted, vec fo
         cv_store(s->forward, i, cv_mul_add(forward, cv_load(s->gain, i), f));
         cv_store(s->backward, i, cv_mul_add(backward, cv_scaled(weighted, 1 / energy), next_b));
     }
-    cv_store(s->b, 0,
-             (cvec){shifted_up(splat(x.re), next_b.re, 1), shifted_up(splat(x.im), next_b.im, 1)});
+    cv_store(s->b, 0, cv_shifted_up(cv_splat(x), next_b));
 }
 
 /* Renews the backward energies and, if `learning`, moves the ladder towards `target`. */
@@ -142,7 +141,7 @@ INLINE order_filters take_order_filters(arena *from, ptrdiff_t taps) {
     const ptrdiff_t size = padded(taps) + LANES;
     order_filters o;
     o.forward = take_planar(from, size);
-    o.backward = take_planar(from, 2 * size);
+    o.backward = take_planar(from, size);
     o.gain = take_planar(from, size);
     o.sum = take_planar(from, size);
     return o;
@@ -155,23 +154,21 @@ static void add_transversal_weights(const stages *s, void *scratch, planar w) {
     arena used = {scratch};
     const order_filters o = take_order_filters(&used, s->taps);
     clear_arena(scratch, used.used);
-    planar backward = advanced(o.backward, s->taps); /* moves back a place to delay it */
-    o.forward.re[0] = backward.re[0] = 1;
+    o.forward.re[0] = o.backward.re[0] = 1;
     EACH_STAGE (s, m, slot) {
         const cvec ladder = cv_splat(at(s->ladder, slot)), b = cv_splat(at(s->b, slot));
+        const cvec kf = cv_splat(at(s->forward, slot)), kb = cv_splat(at(s->backward, slot));
         const cvec gain = cv_splat(at(s->gain, slot));
-        for (ptrdiff_t i = 0; i <= m; i += LANES) {
-            const cvec now = cv_load(backward, i), g = cv_load(o.gain, i);
+        cvec carried = CV_ZERO;
+        for (ptrdiff_t i = 0; i <= m + 1; i += LANES) {
+            const cvec now = cv_load(o.backward, i), g = cv_load(o.gain, i);
+            const cvec earlier = cv_mul_add(now, b, g), forward = cv_load(o.forward, i);
+            const cvec delayed = cv_shifted_up(carried, earlier);
+            carried = earlier;
             cv_store(o.sum, i, cv_mul_add(cv_load(o.sum, i), ladder, now));
             cv_store(o.gain, i, cv_mul_add(g, gain, now));
-            cv_store(backward, i, cv_mul_add(now, b, g));
-        }
-        backward = advanced(backward, -1);
-        const cvec kf = cv_splat(at(s->forward, slot)), kb = cv_splat(at(s->backward, slot));
-        for (ptrdiff_t i = 0; i <= m + 1; i += LANES) {
-            const cvec earlier = cv_load(backward, i), forward = cv_load(o.forward, i);
-            cv_store(o.forward, i, cv_mul_sub(forward, kf, earlier));
-            cv_store(backward, i, cv_mul_sub(earlier, kb, forward));
+            cv_store(o.forward, i, cv_mul_sub(forward, kf, delayed));
+            cv_store(o.backward, i, cv_mul_sub(delayed, kb, forward));
         }
     }
     for (ptrdiff_t i = 0; i < s->taps; i++)

@@ -109,5 +109,6 @@ static const algorithm table = {
     .traces = true,
     .learn_bank = learn_bank,
     .bank_scratch = bank_scratch,
+    .screens_applied_rows = true,
 };
 TW_EXPORT(rls, table);

@@ -53,7 +53,7 @@ cdef extern from "api.h" nogil:
         bint (*run)(const tw_filter *, const tw_call *, Py_ssize_t, Py_ssize_t,
                     void *) noexcept nogil
         bint (*try_sample)(const tw_filter *, const char *, Py_ssize_t, const void *, void *,
-                           void *) noexcept
+                           void *, void *) noexcept
         void (*read_weights)(const tw_filter *, Py_ssize_t, void *, void *) noexcept nogil
         void (*write_weights)(const tw_filter *, Py_ssize_t, void *, const void *) noexcept nogil
         void (*exchange)(const tw_filter *, Py_ssize_t, void *, tw_archive *) noexcept

@@ -375,12 +375,18 @@ cdef class Stream:
                 if not self.is_clean(d):
                     d = _samples.convert(d, y.dtype)
                 call.d = self.describe(d, False, 1)
+        if call.count == 1 and adapt is True and not (every or self.has_channels or self.busy):
+            if self.driver.try_sample(
+                &self.filter, call.x.data, call.x.input, call.d.data, call.y.data, e.data,
+                self.scratch,
+            ):
+                return y, e, trace
         self.run(&call, x, d)
         return y, e, trace
 
     cdef learn_sample(self, x, d):
         """Takes the driver's shortcut where it can: in a Python loop, each cycle here shows."""
-        cdef double[2] x_value, d_value, e_value
+        cdef double[2] x_value, d_value, y_value, e_value
         cdef const char *row = NULL
         cdef Py_ssize_t stride = self.itemsize
         if self.driver and not (self.busy or self.has_channels):
@@ -389,7 +395,9 @@ cdef class Stream:
             elif self.fits(x, True, 0):
                 row, stride = (<cnp.ndarray>x).data, (<cnp.ndarray>x).strides[0]
         if row and put_number(self.typenum, d, d_value):
-            if self.driver.try_sample(&self.filter, row, stride, d_value, e_value, self.scratch):
+            if self.driver.try_sample(
+                &self.filter, row, stride, d_value, y_value, e_value, self.scratch
+            ):
                 return get_number(self.typenum, e_value)
         return self.run_sample(x, d)
 

@@ -151,3 +151,17 @@ def test_a_missing_input_alone_is_noticed(subject):
     expected = subject.build().process(x, d, adapt=mask).error
     assert np.isnan(expected[301])
     assert_close(subject.build().process(x, d).error, expected, subject.dtype, scale=abs(d).max())
+
+
+@subjects()
+@pytest.mark.parametrize("order", "CF")
+def test_predict_gives_nan_only_where_an_input_is_missing(subject, order):
+    x, d = (a.astype(subject.dtype) for a in subject.signals())
+    f = subject.build()
+    f.process(x, d)
+    expected = f.predict(x)
+    x.reshape(len(x), -1)[301, -1] = np.inf
+    predicted = f.predict(np.asarray(x, order=order))
+    assert np.isnan(predicted[301])
+    assert np.isfinite(predicted[-50:]).all()
+    assert_close(predicted[:301], expected[:301], subject.dtype)
