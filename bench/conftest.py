@@ -55,7 +55,7 @@ def race(benchmark):
         ratio = best[fastest] / own
         benchmark.extra_info.update(
             section=section, case=case, unit=unit, ns=own, baseline=fastest, rivals=best,
-            ratio=ratio, target=target,
+            ratio=ratio, target=target, shown=list(others or ()),
         )  # fmt: skip
         verdict = "" if target is None else f" (target {target:g}{', MISSED' * (ratio < target)})"
         figures = f"{own:,.1f} ns, {fastest} {best[fastest]:,.1f}, {ratio:.2f}x"
