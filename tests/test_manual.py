@@ -123,3 +123,10 @@ def test_docstrings():
                 assert not results.failed, found.name
                 attempted += results.attempted
     assert attempted
+
+
+def test_the_api_page_has_every_public_name():
+    listed = set(re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE))
+    modules = [tapwise, *(getattr(tapwise, n) for n in tapwise._SUBMODULES if n != "dropin")]
+    public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    assert listed == public - {"tapwise.__version__"}

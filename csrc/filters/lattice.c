@@ -176,7 +176,7 @@ static void run(const lattice *l, const stretch *s, bool learning) {
     double *energy = take_workspace(l->config->taps, &(arena){s->scratch}).energy;
     for (ptrdiff_t t = 0; t < s->count;) {
         const double power = wide_abs2(at(s->x, t));
-        if (!count->ceiling && power < 1e9 * SMALLEST_ENERGY) {
+        if (!count->ceiling && power < 1e3 * SMALLEST_ENERGY) {
             put(s->y, t++, ZERO); /* silence before the first input must not use up the warm-up */
             continue;
         }
