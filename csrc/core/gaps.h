@@ -9,7 +9,8 @@
 #ifdef TW_SANITIZED
 #include <sanitizer/asan_interface.h>
 
-#define TW_ARENA_GAP 256
+/* So wide that no state fits the cache of small blocks in NumPy, where it would stay poisoned. */
+#define TW_ARENA_GAP 384
 
 /* Volatile, or the loop would become a call of memcpy, which is checked. */
 __attribute__((no_sanitize("address"), noinline, unused)) static void

@@ -106,8 +106,6 @@ INLINE cvec sound_under_way(const own_state *o, planar now) {
     return cv_add(cv_add(sum[0], sum[1]), cv_add(sum[2], sum[3]));
 }
 
-#define LATER_LANE(l, k) ((l) + 1)
-
 /* Returns how many of the samples it has learned. */
 INLINE ptrdiff_t learn_piece(direct_filter *f, const workspace *w, const stretch s, real decay,
                              const bool leaky) {
@@ -139,8 +137,7 @@ INLINE ptrdiff_t learn_piece(direct_filter *f, const workspace *w, const stretch
         put(s.y, t, y);
         const scalar gain = scaled(sub(at(s.d, t), y), normalised(step, eps, energy_at(&ahead, t)));
         move_on(&ahead, t, cv_splat(gain), leaky);
-        sound = (cvec){SHUFFLE(sound.re, splat(0), LATER_LANE, 0),
-                       SHUFFLE(sound.im, splat(0), LATER_LANE, 0)};
+        sound = (cvec){shifted_down(sound.re, splat(0)), shifted_down(sound.im, splat(0))};
     }
     close_piece(&ahead, count);
     return count;

@@ -147,7 +147,7 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
             x, y, shares = (
                 (x, y, shares.copy()) if counts.all() else (x[counts], y[counts], shares[counts])
             )
-        return np.ascontiguousarray(x), np.ascontiguousarray(y), shares
+        return np.require(x, float, ["C", "A"]), np.require(y, float, ["C", "A"]), shares
 
     def _prepare(
         self, x: Floats, y: Floats, shares: Any, first: bool, whole: bool
