@@ -4,8 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from fastcan import FastCan
-from fastcan.narx import make_narx
 from sklearn.metrics import r2_score
 from support import assert_close
 from systems import EXAMPLE_TERMS, example, fastcan_terms, random_system
@@ -41,7 +39,7 @@ def test_terms_coefficients_and_free_run_are_fastcans(seed):
     outputs, degree = 1 + seed % 3 // 2, 2 + seed % 2
     X, y = random_system(seed, outputs=outputs, degree=degree)
     ours = NARX(7, 3, degree).fit(X, y)
-    theirs = make_narx(X, y, 7, 3, degree, verbose=0).fit(X, y)
+    theirs = pytest.importorskip("fastcan.narx").make_narx(X, y, 7, 3, degree, verbose=0).fit(X, y)
     terms = fastcan_terms(theirs, ours)
     used = zip(*np.nonzero(np.atleast_2d(ours.support_)), strict=True)
     assert {(output, ours.terms_[term]) for output, term in used} == set(terms)
@@ -53,7 +51,12 @@ def test_terms_coefficients_and_free_run_are_fastcans(seed):
 def test_shared_terms_go_by_canonical_correlation():
     X, y = random_system(3, outputs=3)
     candidates = polynomial_terms(lagged_terms(["u0", "u1"], ["y0", "y1", "y2"], 2), 2)
-    theirs = FastCan(9, verbose=0).fit(term_values(candidates, X, y)[2:], y[2:]).indices_
+    theirs = (
+        pytest.importorskip("fastcan")
+        .FastCan(9, verbose=0)
+        .fit(term_values(candidates, X, y)[2:], y[2:])
+        .indices_
+    )
     assert select_terms(candidates, X, y, 9) == [candidates[i] for i in theirs]
     model = NARX(9, 2, 2, shared_terms=True).fit(X, y)
     assert model.terms_ == [candidates[i] for i in sorted(theirs)]
@@ -245,7 +248,11 @@ def test_refinement_removes_the_bias_of_output_noise():
 
 def test_refinement_is_as_good_as_fastcans():
     X, y = example(200)
-    theirs = make_narx(X, y, 4, 3, 2, verbose=0).fit(X, y, coef_init="one_step_ahead")
+    theirs = (
+        pytest.importorskip("fastcan.narx")
+        .make_narx(X, y, 4, 3, 2, verbose=0)
+        .fit(X, y, coef_init="one_step_ahead")
+    )
     ours = NARX(4, 3, 2, refine=True).fit(X, y)
     assert ours.score(X, y) >= r2_score(y, theirs.predict(X, y)) - 1e-9
 
