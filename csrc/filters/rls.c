@@ -61,7 +61,7 @@ INLINE bool suits_lanes(const tw_config *config, ptrdiff_t channels) {
 static size_t bank_scratch(const tw_config *config, ptrdiff_t channels, bool shared_input) {
     arena lanes = {0}, shared = {0};
     if (suits_lanes(config, channels))
-        take_lane_group(config, &lanes);
+        take_lane_groups(config, &lanes, (lane_group[BANK / LANES]){0});
     if (shared_input && weight_count(config) <= MOST_SHARED_WEIGHTS)
         take_shared_group(config, &shared);
     return MAX(lanes.used, shared.used);
@@ -77,15 +77,14 @@ static bool mostly_in_step(const bank *b, int first, int count) {
 
 static uint64_t learn_bank(const bank *b) {
     const bool sharing = !b->x.channel && b->count >= FEWEST_SHARED_ROWS;
-    uint64_t done = 0, waiting = 0;
+    const bool lanes = suits_lanes(b->configs, b->all_channels);
+    uint64_t waiting = 0;
     for (int first = 0; first < b->channels; first += LANES) {
         const int count = MIN(b->channels - first, LANES);
-        const bool lanes = suits_lanes(b->configs, b->all_channels);
         if (sharing && (!lanes || mostly_in_step(b, first, count)))
             waiting |= channels_from(first, count);
-        else if (lanes)
-            done |= learn_in_lanes(b, first);
     }
+    uint64_t done = lanes ? learn_in_lanes(b, ~waiting) : 0;
     while (waiting) {
         const int leader = __builtin_ctzll(waiting);
         uint64_t members = (uint64_t)1 << leader;

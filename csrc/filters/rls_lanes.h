@@ -9,27 +9,38 @@
 
 enum { LANE_ROWS = 16, LANE_COLUMNS = REGISTERS / 4 / PLANES, MOST_LANE_WEIGHTS = 40 };
 
+/* LANES channels. */
 typedef struct {
     const bank *bank;
     int first, channels;
     ptrdiff_t n, inputs;
-    vec *unit;               /* row i from i * (n + 1) on */
+    vec *unit;    /* row i from i * (n + 1) on */
+    vec *history; /* of the delay line */
+    struct lane_facts {
+        vec row_weights[WINDUP_BLOCK];
+        double decays[WINDUP_BLOCK][LANES]; /* the inverses of those */
+        rls filters[LANES];
+        windup_period periods[LANES];
+        uint64_t live; /* the lanes that have stayed finite */
+    } *facts;
+    /* The rest serves one piece, and all groups share it. */
     vec *per_energy, *grown; /* of each pivot: at the piece's start, and since in those units */
-    vec *line, *targets;     /* the piece's, after the history */
-    vec *rows;               /* column j from j * LANE_ROWS on */
+    vec *line, *targets;
+    vec *rows; /* column j from j * LANE_ROWS on */
     vec *backup;
     planar x, d, y; /* of a channel that goes alone */
     void *rest;
+    int next_t, next_first; /* the piece to prefetch: how far on, and whose */
 } lane_group;
 
 INLINE vec *take_vectors(arena *memory, ptrdiff_t count) {
     return take(memory, count * sizeof(vec));
 }
 
-INLINE lane_group take_lane_group(const tw_config *config, arena *memory) {
+static void take_lane_groups(const tw_config *config, arena *memory,
+                             lane_group groups[BANK / LANES]) {
     lane_group g = {.n = weight_count(config), .inputs = config->inputs};
     const ptrdiff_t samples = g.n + WINDUP_BLOCK * g.inputs;
-    g.unit = take_vectors(memory, PLANES * g.n * (g.n + 1));
     g.per_energy = take_vectors(memory, g.n);
     g.grown = take_vectors(memory, g.n);
     g.rows = take_vectors(memory, PLANES * (g.n + 1) * LANE_ROWS);
@@ -40,7 +51,12 @@ INLINE lane_group take_lane_group(const tw_config *config, arena *memory) {
     g.d = take_planar(memory, WINDUP_BLOCK + SLACK);
     g.y = take_planar(memory, WINDUP_BLOCK + SLACK);
     g.rest = take(memory, needs(config).scratch);
-    return g;
+    for (int i = 0; i < BANK / LANES; i++) {
+        g.unit = take_vectors(memory, PLANES * g.n * (g.n + 1));
+        g.history = take_vectors(memory, PLANES * (g.n - g.inputs));
+        g.facts = take(memory, sizeof *g.facts);
+        groups[i] = g;
+    }
 }
 
 INLINE vec *unit_from(vec *unit, ptrdiff_t n, ptrdiff_t i, ptrdiff_t j) {
@@ -118,8 +134,8 @@ static output_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_
         const ptrdiff_t some = MIN(count - from, LANE_ROWS);
         vec weights[LANE_ROWS];
         for (ptrdiff_t m = 0; m < some; m++) {
-            prefetch_inputs(element(&b.x, t + from + m, g.first), &b.x, g.inputs, WINDUP_BLOCK);
-            prefetch_signals(&b, t + from + m, g.first, WINDUP_BLOCK);
+            prefetch_inputs(element(&b.x, t + from + m, g.next_first), &b.x, g.inputs, g.next_t);
+            prefetch_signals(&b, t + from + m, g.next_first, g.next_t);
             weights[m] = row_weights[from + m];
             for (ptrdiff_t j = 0; j < g.n; j++)
                 lanes_put(g.rows, j * LANE_ROWS + m, lanes_at(g.line, (from + m) * g.inputs + j));
@@ -177,64 +193,97 @@ INLINE void leave_lane(const lane_group *g, const rls *r, int l, double decay) {
     r->count->solved = false;
 }
 
-/* Returns the set of those from `first` on that it has done. */
-NOINLINE uint64_t learn_in_lanes(const bank *b, int first) {
-    lane_group g = take_lane_group(b->configs, &(arena){b->scratch});
-    g.bank = b, g.first = first, g.channels = MIN(b->channels - first, LANES);
-    const ptrdiff_t n = g.n, history = n - g.inputs;
-    rls lanes[LANES];
-    windup_period periods[LANES];
-    double weights[WINDUP_BLOCK][LANES], growth[LANES];
-    vec row_weights[WINDUP_BLOCK];
+static void open_group(lane_group *g, const bank *b, int first) {
+    struct lane_facts *f = g->facts;
+    g->bank = b, g->first = first, g->channels = MIN(b->channels - first, LANES);
+    f->live = channels_from(0, g->channels);
+    double forgetting[LANES];
     for (int l = 0; l < LANES; l++) {
-        lanes[l] = rls_of(b, first + MIN(l, g.channels - 1));
-        periods[l] = windup_period_for(lanes[l].config->parameter[FORGETTING]);
-        growth[l] = 1 / lanes[l].config->parameter[FORGETTING];
+        f->filters[l] = rls_of(b, first + MIN(l, g->channels - 1));
+        forgetting[l] = f->filters[l].config->parameter[FORGETTING];
+        f->periods[l] = windup_period_for(forgetting[l]);
     }
     for (ptrdiff_t m = 0; m < MIN(b->count, WINDUP_BLOCK); m++)
-        for (int l = 0; l < LANES; l++)
-            row_weights[m][l] =
-                (real)(weights[m][l] = m ? weights[m - 1][l] * growth[l] : growth[l]);
-    for (ptrdiff_t i = 0; i < n; i++)
-        state_to_lanes(b, unit_from(g.unit, n, i, i + 1),
-                       advanced(factor_row(&lanes->factor, i), i + 1), g.channels, n - i);
-    line_to_lanes(b, g.line, first, g.channels, history);
-
-    uint64_t live = channels_from(0, g.channels);
-    for (ptrdiff_t t = 0, count; t < b->count && live; t += count) {
-        uint64_t usual = 0;
-        count = MIN(b->count - t, WINDUP_BLOCK);
-        for (int l = 0; l < g.channels; l++)
-            if (live >> l & 1 && enter_lane(&g, &lanes[l], l)) {
-                usual |= (uint64_t)1 << l;
-                count = MIN(count, period_room(&lanes[l], periods[l]));
-            }
-        live &= clean_lanes(stage_piece(&g, t, count), g.channels);
-        memcpy(g.backup, g.unit, PLANES * n * (n + 1) * sizeof(vec));
-        memset(g.grown, 0, n * sizeof(vec));
-        const output_levels levels =
-            usual ? learn_piece(&g, t, count, row_weights) : (output_levels){0};
-        vec steepness = levels.ee * 0; /* under a steep rotation the feedback would cancel */
-        for (ptrdiff_t i = 0; i < n; i++)
-            steepness = vmax(g.grown[i], steepness) + g.grown[i] * 0;
-        for (int l = 0; l < g.channels; l++) {
-            const rls *r = &lanes[l];
-            if (!(live >> l & 1))
-                continue;
-            if (usual >> l & 1 && steepness[l] < 256 && lane_passes_warmup(r, &levels, l)) {
-                leave_lane(&g, r, l, 1 / weights[count - 1][l]);
-                count_learned(r, periods[l], count);
-            } else if (!learn_lane_alone(&g, r, l, t, count))
-                live &= ~((uint64_t)1 << l);
+        IN_LANES (l) {
+            f->decays[m][l] = (m ? f->decays[m - 1][l] : 1) * forgetting[l];
+            ((real *)&f->row_weights[m])[l] = (real)(1 / f->decays[m][l]);
         }
-        memmove(g.line, g.line + PLANES * count * g.inputs, PLANES * history * sizeof(vec));
+    for (ptrdiff_t i = 0; i < g->n; i++)
+        state_to_lanes(b, unit_from(g->unit, g->n, i, i + 1),
+                       advanced(factor_row(&f->filters->factor, i), i + 1), g->channels, g->n - i);
+    line_to_lanes(b, g->history, first, g->channels, g->n - g->inputs);
+}
+
+/* Learns one piece of the samples from t to `end`. Returns its length. */
+static ptrdiff_t advance_group(const lane_group *g, ptrdiff_t t, ptrdiff_t end) {
+    struct lane_facts *f = g->facts;
+    const size_t history = PLANES * (g->n - g->inputs) * sizeof(vec);
+    uint64_t usual = 0;
+    ptrdiff_t count = end - t;
+    for (int l = 0; l < g->channels; l++)
+        if (f->live >> l & 1 && enter_lane(g, &f->filters[l], l)) {
+            usual |= (uint64_t)1 << l;
+            count = MIN(count, period_room(&f->filters[l], f->periods[l]));
+        }
+    memcpy(g->line, g->history, history);
+    f->live &= clean_lanes(stage_piece(g, t, count), g->channels);
+    memcpy(g->history, g->line + PLANES * count * g->inputs, history);
+    memcpy(g->backup, g->unit, PLANES * g->n * (g->n + 1) * sizeof(vec));
+    memset(g->grown, 0, g->n * sizeof(vec));
+    const output_levels levels =
+        usual ? learn_piece(g, t, count, f->row_weights) : (output_levels){0};
+    vec steepness = levels.ee * 0; /* under a steep rotation the feedback would cancel */
+    for (ptrdiff_t i = 0; i < g->n; i++)
+        steepness = vmax(g->grown[i], steepness) + g->grown[i] * 0;
+    for (int l = 0; l < g->channels; l++) {
+        const rls *r = &f->filters[l];
+        if (!(f->live >> l & 1))
+            continue;
+        if (usual >> l & 1 && steepness[l] < 256 && lane_passes_warmup(r, &levels, l)) {
+            leave_lane(g, r, l, f->decays[count - 1][l]);
+            count_learned(r, f->periods[l], count);
+        } else if (!learn_lane_alone(g, r, l, t, count))
+            f->live &= ~((uint64_t)1 << l);
     }
-    for (ptrdiff_t i = 0; i < n; i++)
-        lanes_to_state(b, advanced(factor_row(&lanes->factor, i), i + 1), g.channels,
-                       unit_from(g.unit, n, i, i + 1), n - i);
-    for (int l = 0; l < g.channels; l++)
-        live &= ~((uint64_t)!is_healthy(&lanes[l]) << l);
-    return live << first;
+    return count;
+}
+
+/* Returns the set of its channels that it has done. */
+static uint64_t close_group(const lane_group *g) {
+    struct lane_facts *f = g->facts;
+    for (ptrdiff_t i = 0; i < g->n; i++)
+        lanes_to_state(g->bank, advanced(factor_row(&f->filters->factor, i), i + 1), g->channels,
+                       unit_from(g->unit, g->n, i, i + 1), g->n - i);
+    for (int l = 0; l < g->channels; l++)
+        f->live &= ~((uint64_t)!is_healthy(&f->filters[l]) << l);
+    return f->live << g->first;
+}
+
+/* Returns those of `channels`, which are whole groups, that it has done. The groups take turns, so
+ * that the arrays are read in the order in which they lie. */
+NOINLINE uint64_t learn_in_lanes(const bank *b, uint64_t channels) {
+    lane_group groups[BANK / LANES];
+    ptrdiff_t reached[BANK / LANES] = {0};
+    take_lane_groups(b->configs, &(arena){b->scratch}, groups);
+    int count = 0;
+    for (int first = 0; first < b->channels; first += LANES)
+        if (channels >> first & 1)
+            open_group(&groups[count++], b, first);
+    for (ptrdiff_t end = 0; end < b->count;) {
+        end += WINDUP_BLOCK;
+        for (int i = 0; i < count; i++) {
+            lane_group *g = &groups[i];
+            g->next_t = i + 1 < count ? 0 : WINDUP_BLOCK;
+            g->next_first = groups[(i + 1) % count].first;
+            while (reached[i] < MIN(end, b->count) && g->facts->live)
+                reached[i] +=
+                    advance_group(g, reached[i], MIN(reached[i] + WINDUP_BLOCK, b->count));
+        }
+    }
+    uint64_t done = 0;
+    for (int i = 0; i < count; i++)
+        done |= close_group(&groups[i]);
+    return done;
 }
 
 #endif

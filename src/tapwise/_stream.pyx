@@ -36,6 +36,7 @@ cdef enum:
     BANK_SLICE_WORK = 240_000_000  # a bank's state is costly to take up and put down
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
+    SMALLEST_ALIGNED = 1 << 16  # bytes of a bank's output
     LARGEST_HEAP_BLOCK = 31 << 20
     WORK_WORTH_THE_GIL = 20_000
     WORK_WORTH_THREADS = 1_000_000
@@ -218,7 +219,14 @@ cdef class Stream:
 
     cdef cnp.ndarray new_outputs(self, Py_ssize_t count):
         cdef cnp.npy_intp[2] shape = [count, self.channel_count]
-        return cnp.PyArray_SimpleNew(1 + self.has_channels, shape, self.typenum)
+        cdef size_t size = count * self.channel_count * self.itemsize
+        cdef cnp.ndarray block
+        if not self.has_channels or size < SMALLEST_ALIGNED:
+            return cnp.PyArray_SimpleNew(1 + self.has_channels, shape, self.typenum)
+        # On cache lines, so that neither a vector nor a thread's channels straddle two.
+        block = np.empty(size + 2 * TW_ALIGNMENT, np.uint8)
+        return ndarray((count, self.channel_count), cnp.PyArray_DescrFromType(self.typenum), block,
+                       -<size_t>block.data % (2 * TW_ALIGNMENT))
 
     def _run_part(self, Py_ssize_t part, Py_ssize_t parts):
         cdef void *scratch = <void *><size_t>self.scratches[part]
