@@ -38,12 +38,18 @@ INLINE void prefetch(const char *from, ptrdiff_t distance) {
     __builtin_prefetch((const void *)((uintptr_t)from + distance));
 }
 
+/* Users' arrays seldom start on a cache line, so the last byte may lie in one more. */
+INLINE void prefetch_span(const char *from, ptrdiff_t distance, ptrdiff_t bytes) {
+    for (ptrdiff_t i = 0; i < bytes; i += CACHE_LINE)
+        prefetch(from, distance + i);
+    prefetch(from, distance + bytes - 1);
+}
+
 /* The inputs of LANES channels, `samples` on from those at `from`. */
 INLINE void prefetch_inputs(const char *from, const tw_array *x, ptrdiff_t inputs,
                             ptrdiff_t samples) {
-    const ptrdiff_t span = x->channel == inputs * ITEM_BYTES ? LANES * x->channel : 1;
-    for (ptrdiff_t i = 0; i < span; i += CACHE_LINE)
-        prefetch(from, samples * x->time + i);
+    if (x->channel == inputs * ITEM_BYTES)
+        prefetch_span(from, samples * x->time, LANES * x->channel);
 }
 
 INLINE void *state_of(const bank *b, int channel) { return b->states + channel * b->channel_bytes; }

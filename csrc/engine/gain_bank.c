@@ -315,8 +315,8 @@ INLINE ptrdiff_t run_team(const team *shared, const ptrdiff_t inputs) {
             store(m.rules->energy + at, energy);
             store_items(y + offset, output, g->channels);
             store_items(e + offset, error, g->channels);
+            prefetch_span(d + offset, AHEAD * b.d.time, LANES * ITEM_BYTES);
             UNROLLED (p, PLANES) {
-                prefetch(d + offset, AHEAD * b.d.time + p * VECTOR_BYTES);
                 prefetch(y + offset, AHEAD * b.y.time + p * VECTOR_BYTES);
                 prefetch(e + offset, AHEAD * b.e.time + p * VECTOR_BYTES);
             }

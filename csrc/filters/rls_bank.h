@@ -44,8 +44,8 @@ INLINE void put_output(const bank *b, ptrdiff_t t, int channel, scalar y) {
 }
 
 INLINE void prefetch_signals(const bank *b, ptrdiff_t t, int first, ptrdiff_t ahead) {
+    prefetch_span(element(&b->d, t, first), ahead * b->d.time, LANES * ITEM_BYTES);
     UNROLLED (p, PLANES) {
-        prefetch(element(&b->d, t, first), ahead * b->d.time + p * VECTOR_BYTES);
         prefetch(element(&b->y, t, first), ahead * b->y.time + p * VECTOR_BYTES);
         prefetch(element(&b->e, t, first), ahead * b->e.time + p * VECTOR_BYTES);
     }

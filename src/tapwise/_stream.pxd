@@ -82,6 +82,9 @@ cdef class Stream:
     cdef bint fits(self, value, bint is_input, int leading) noexcept
     cdef tw_array describe(self, cnp.ndarray array, bint is_input, int leading) noexcept
     cdef cnp.ndarray new_outputs(self, Py_ssize_t count)
+    cdef bint run_channels(
+        self, const tw_call *call, Py_ssize_t first, Py_ssize_t end, void *scratch
+    ) noexcept nogil
     cdef int run_slice(self, const tw_call *call) except -1
     cdef int run_slices(self, tw_call *call, x, d) except -1
     cdef int run(self, tw_call *call, x, d) except -1

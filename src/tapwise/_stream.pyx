@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 from tapwise._tables cimport find_table
 
 import operator
+from time import perf_counter
 
 import numpy as np
 
@@ -40,6 +41,8 @@ cdef enum:
     LARGEST_HEAP_BLOCK = 31 << 20
     WORK_WORTH_THE_GIL = 20_000
     WORK_WORTH_THREADS = 1_000_000
+
+cdef double THREAD_SECONDS = 0.02  # between checks for Ctrl-C
 
 MAX_STATE_BYTES = 8 << 30
 
@@ -104,6 +107,17 @@ cdef inline void keep_heap(size_t output_bytes) noexcept:
     if size > largest_freed:
         PyMem_RawFree(PyMem_RawMalloc(size))
         largest_freed = size
+
+
+cdef inline void move_on(tw_call *call) noexcept nogil:
+    """To the samples after these. An absent array's stride is zero."""
+    call.first += call.count
+    call.x.data += call.count * call.x.time
+    call.d.data += call.count * call.d.time
+    call.y.data += call.count * call.y.time
+    call.e.data += call.count * call.e.time
+    if call.adapt_mask:
+        call.adapt_mask += call.count
 
 
 cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t count) noexcept:
@@ -233,10 +247,22 @@ cdef class Stream:
         cdef Py_ssize_t group = self.filter.group, groups = (self.channel_count - 1) // group + 1
         cdef bint diverged
         with nogil:
-            diverged = self.driver.run(
-                &self.filter, self.shared_call, groups * part // parts * group,
+            diverged = self.run_channels(
+                self.shared_call, groups * part // parts * group,
                 min(groups * (part + 1) // parts * group, self.channel_count), scratch,
             )
+        return diverged
+
+    cdef bint run_channels(
+        self, const tw_call *call, Py_ssize_t first, Py_ssize_t end, void *scratch
+    ) noexcept nogil:
+        """Time is cut in the same places however many slices come at once."""
+        cdef tw_call part = call[0]
+        cdef bint diverged = False
+        while part.first < call.first + call.count:
+            part.count = min(self.clean_slice_length, call.first + call.count - part.first)
+            diverged |= self.driver.run(&self.filter, &part, first, end, scratch)
+            move_on(&part)
         return diverged
 
     cdef int run_slice(self, const tw_call *call) except -1:
@@ -249,7 +275,7 @@ cdef class Stream:
         parts = min(self._threads, (self.channel_count - 1) // self.filter.group + 1)
         if parts == 1 or work < WORK_WORTH_THREADS:
             with nogil:
-                diverged = self.driver.run(&self.filter, call, 0, self.channel_count, self.scratch)
+                diverged = self.run_channels(call, 0, self.channel_count, self.scratch)
             return diverged
         while len(self.scratches) < parts:
             self.scratches.append(<size_t>self.allocate(self.filter.scratch_bytes))
@@ -268,15 +294,16 @@ cdef class Stream:
             part.count = min(length, call.count - part.first)
             x_part = _samples.convert(x[part.first:part.first + part.count], dtype)
             part.x = self.describe(x_part, True, 1)
-            part.y.data = call.y.data + part.first * call.y.time
             if d is not None:
                 d_part = _samples.convert(d[part.first:part.first + part.count], dtype)
                 part.d = self.describe(d_part, False, 1)
-                part.e.data = call.e.data + part.first * call.e.time
-            if call.adapt_mask:
-                part.adapt_mask = call.adapt_mask + part.first
+            start = perf_counter()
             diverged |= self.run_slice(&part)
-            part.first += part.count
+            move_on(&part)
+            # Threads take several slices at once while that is quick, for they are slow to wake.
+            if clean and self._threads > 1:
+                pace = (perf_counter() - start + 1e-9) * self.clean_slice_length / length
+                length = max(int(min(THREAD_SECONDS / pace, 16)), 1) * self.clean_slice_length
             PyErr_CheckSignals()
             if diverged and not call.past_divergence:
                 if min([self.diverged_at[c] for c in range(self.channel_count)]) >= 0:
