@@ -85,20 +85,21 @@ def test_rls(race, dtype, channels, size, layout, shared, count, target):
 
 
 @pytest.mark.parametrize(
-    ("kind", "dtype", "taps"),
-    [("NLMS", "float32", 16), ("NLMS", "float64", 64), ("NLMS", "float64", 512)],
+    ("kind", "dtype", "channels", "taps", "count"),
+    [
+        ("NLMS", "float32", 64, 16, 50_000),
+        ("NLMS", "float32", 512, 32, 10_000),
+        ("NLMS", "float64", 64, 512, 10_000),
+        ("NLMS", "float64", 2, 512, 300_000),
+        ("RLS", "float64", 64, 16, 20_000),
+        ("RLS", "float64", 4, 64, 30_000),
+    ],
 )
-def test_two_threads(race, kind, dtype, taps):
-    x, d = bank_signals(100_000 if taps < 100 else 20_000, 64, dtype)
+def test_two_threads(race, kind, dtype, channels, taps, count):
+    x, d = bank_signals(count, channels, dtype)
     one, two = (
-        fresh(getattr(tw, kind)(taps, channels=64, dtype=dtype, workers=workers), x, d)
+        fresh(getattr(tw, kind)(taps, channels=channels, dtype=dtype, workers=workers), x, d)
         for workers in (1, 2)
     )
-    race(
-        "Two threads",
-        f"{kind}, {dtype}, 64 channels, {taps} taps",
-        two,
-        {"one thread": one},
-        d.size,
-        1.7,
-    )
+    case = f"{kind}, {dtype}, {channels} channels, {taps} taps"
+    race("Two threads", case, two, {"one thread": one}, d.size, 1.7)

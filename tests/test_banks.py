@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -112,6 +113,30 @@ def test_each_channel_keeps_its_own_guard(kind, dtype):
     assert_close(output[-500:, 2], expected[-500:, 2], dtype)
 
 
+@pytest.mark.parametrize(("taps", "channels"), [(6, 19), (6, 2), (45, 9)])
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_rls_on_a_shared_input_through_every_kind_of_trouble(taps, channels, dtype):
+    rng = np.random.default_rng(0)
+    x = noise(rng, 16_000, dtype)
+    x[:100] = 0
+    x[100:1000] *= 1e-5  # hiss, from which it learns huge weights
+    x[3000:5000] = np.sin(0.3 * np.arange(2000))
+    x[9000:] *= 1e-4  # held by the guard, until it lets go of the channels whose system has changed
+    gains = np.where(np.arange(16_000)[:, np.newaxis] < 9000, 1, (-1) ** np.arange(channels))
+    d = x[:, np.newaxis] * gains + 0.01 * noise(rng, gains.shape, dtype)
+    d[9000:] = x[9000:, np.newaxis] * gains[9000:] + 1e-6 * noise(rng, (7000, channels), dtype)
+    d[6000, 1] = x[7000] = np.nan
+    forgetting = np.where(np.arange(channels) == 4, 0.97, 0.99)
+    bank = tw.RLS(taps, channels=channels, forgetting=forgetting, dtype=dtype)
+    pairs = zip(np.split(x, [50, 3500, 3505]), np.split(d, [50, 3500, 3505]), strict=True)
+    output = np.concatenate([bank.process(*pair).output for pair in pairs])
+    for c in range(channels):
+        alone = tw.RLS(taps, forgetting=forgetting[c], dtype=dtype)
+        assert_close(output[:, c], alone.process(x, d[:, c]).output)
+        assert_close(bank.weights[c], alone.weights, scale=1e3)
+    assert bank.weights[1, 0] == pytest.approx(-1, abs=0.05)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_masks_traces_and_single_samples(kind):
     x, d = signals(400, 16)
@@ -153,6 +178,7 @@ def test_a_bank_that_diverges_throughout_raises():
         (tw.NLMS, 300, "float64"),
         (tw.RLS, 5, "float32"),
         (tw.RLS, 20, "float64"),
+        (tw.RLS, 41, "float32"),
     ],
 )
 def test_workers_change_no_bit(kind, taps, dtype, shared_input):
@@ -164,7 +190,15 @@ def test_workers_change_no_bit(kind, taps, dtype, shared_input):
     for workers in (2, 3, 7, -1):
         bank = kind(taps, channels=83, dtype=dtype, workers=workers)
         np.testing.assert_array_equal(bank.process(x, d), expected)
-        np.testing.assert_array_equal(bank.weights, alone.weights)
+        assert pickle.dumps(bank._state()) == pickle.dumps(alone._state())
+
+
+def test_workers_change_no_bit_of_a_call_of_many_slices():
+    x, d = signals(9001, 2)
+    mask = np.arange(len(x)) % 1000 > 10
+    one, two = (tw.RLS(150, channels=2, workers=n).trace(x, d, 777, adapt=mask) for n in (1, 2))
+    for expected, actual in zip(one, two, strict=True):
+        np.testing.assert_array_equal(actual, expected)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

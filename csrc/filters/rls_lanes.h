@@ -97,9 +97,15 @@ INLINE void rotate_columns(const lane_group *g, ptrdiff_t i, ptrdiff_t j, const 
 }
 
 /* Leaves the a-priori errors in the target's column. */
-NOINLINE void rotate_lane_rows(const lane_group *g, ptrdiff_t count, vec *weights) {
+NOINLINE void rotate_lane_rows(const lane_group *g, ptrdiff_t t, ptrdiff_t count, vec *weights) {
     vec sines[PLANES * LANE_ROWS];
     for (ptrdiff_t i = 0; i < g->n; i++) {
+        /* A few at a time, for a burst of prefetches would stall. */
+        for (ptrdiff_t m = t + i; m < t + count; m += g->n) {
+            prefetch_inputs(element(&g->bank->x, m, g->next_first), &g->bank->x, g->inputs,
+                            g->next_t);
+            prefetch_signals(g->bank, m, g->next_first, g->next_t);
+        }
         const int odd = (int)((g->n - i - 1) % LANE_COLUMNS) + 1;
         UNROLLED (k, LANE_COLUMNS)
             if (odd == k + 1)
@@ -134,14 +140,13 @@ static output_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_
         const ptrdiff_t some = MIN(count - from, LANE_ROWS);
         vec weights[LANE_ROWS];
         for (ptrdiff_t m = 0; m < some; m++) {
-            prefetch_inputs(element(&b.x, t + from + m, g.next_first), &b.x, g.inputs, g.next_t);
-            prefetch_signals(&b, t + from + m, g.next_first, g.next_t);
+
             weights[m] = row_weights[from + m];
             for (ptrdiff_t j = 0; j < g.n; j++)
                 lanes_put(g.rows, j * LANE_ROWS + m, lanes_at(g.line, (from + m) * g.inputs + j));
             lanes_put(g.rows, g.n * LANE_ROWS + m, lanes_at(g.targets, from + m));
         }
-        rotate_lane_rows(shared, some, weights);
+        rotate_lane_rows(shared, t + from, some, weights);
         for (ptrdiff_t m = 0; m < some; m++)
             deliver_errors(&b, t + from + m, g.first, g.channels, lanes_at(g.targets, from + m),
                            lanes_at(g.rows, g.n * LANE_ROWS + m), &levels);
