@@ -121,8 +121,7 @@ INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, boo
         const planar column = advanced(strips, column_at(j));
         cvec rest[TILE_DEPTH], sum = CV_ZERO;
         UNROLLED (s, depth) {
-            cvec entry = cv_load(column, s * SQUARE);
-            entry = (cvec){once(entry.re), IS_COMPLEX ? once(entry.im) : entry.im};
+            const cvec entry = cv_once(cv_load(column, s * SQUARE));
             rest[s] = s ? cv_mul_sub(entry, remove[s], sum) : entry;
             sum = s ? cv_mul_add(sum, gather[s], entry) : cv_mul(gather[s], entry);
         }

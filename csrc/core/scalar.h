@@ -60,6 +60,7 @@ INLINE double wide_abs2(scalar a) {
 }
 
 INLINE cvec cv_splat(scalar a) { return (cvec){splat(a.re), splat(IS_COMPLEX ? a.im : 0)}; }
+INLINE cvec cv_once(cvec a) { return (cvec){once(a.re), IS_COMPLEX ? once(a.im) : a.im}; }
 INLINE cvec cv_keep(mask where, cvec a) { return (cvec){keep(where, a.re), keep(where, a.im)}; }
 INLINE scalar cv_lane(cvec a, int l) { return (scalar){a.re[l], IS_COMPLEX ? a.im[l] : 0}; }
 INLINE scalar cv_sum(cvec a) { return (scalar){sum_lanes(a.re), IS_COMPLEX ? sum_lanes(a.im) : 0}; }

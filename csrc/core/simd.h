@@ -129,6 +129,12 @@ typedef real unaligned_vec
 #define LOW_PAIR(l, k) ((l) & (k) ? LANES + (l) - (k) : (l))
 #define HIGH_PAIR(l, k) ((l) & (k) ? LANES + (l) : (l) + (k))
 #define ALTERNATE_LANE(l, k) (2 * (l) + (k))
+/* Even or odd lanes within each 16 bytes, and even or odd runs of 16 bytes: the cheapest shuffles.
+ */
+#define QUAD (16 / REAL_BYTES)
+#define PAIRED_LANE(l, k)                                                                          \
+    (2 * ((l) % QUAD) / QUAD * LANES + (l) / QUAD * QUAD + 2 * (l) % QUAD + (k))
+#define PAIRED_QUAD(l, k) (((2 * ((l) / QUAD) + (k)) * QUAD + (l) % QUAD) % (2 * LANES))
 #define ZIPPED_LANE(l, k) ((l) % 2 * LANES + (l) / 2 + (k) * LANES / 2)
 #define MIRRORED_LANE(l, k) (LANES - 1 - (l))
 
@@ -154,6 +160,18 @@ INLINE vec last_lane(vec a) { return SHUFFLE(a, a, CONSTANT_LANE, LANES - 1); }
 
 /* `a` moved up by k lanes (a power of two below LANES); the top of `before` moves in below it. */
 INLINE vec shifted_up(vec before, vec a, int k) { return SHUFFLE_BY(before, a, EARLIER_LANE, k); }
+
+/* shifted_up for any k below 8 that is known once the caller is inlined. */
+INLINE vec shifted_up_by(vec before, vec a, int k) {
+#define SHIFT_CASE(k)                                                                              \
+    case k:                                                                                        \
+        return SHUFFLE(before, a, EARLIER_LANE, k % LANES);
+    switch (k) {
+        SHIFT_CASE(1)
+        SHIFT_CASE(2) SHIFT_CASE(3) SHIFT_CASE(4) SHIFT_CASE(5) SHIFT_CASE(6) SHIFT_CASE(7)
+    }
+    return a;
+}
 
 /* `a` moved down by one lane; the first lane of `after` moves in above it. */
 INLINE vec shifted_down(vec a, vec after) { return SHUFFLE(a, after, LATER_LANE, 1); }
@@ -244,14 +262,12 @@ INLINE vec sum_before(vec a) { return running_sum(shifted_up(splat(0), a, 1)); }
 /* Lane l holds the sum over the lanes of v[l % count]; count is a power of two up to LANES.
  * Overwrites v. */
 INLINE vec sum_each(vec *v, int count) {
-    UNROLLED (bit, LANE_BITS) {
-        const int k = 1 << bit;
-        if (k >= count)
-            v[0] += SHUFFLE_BY(v[0], v[0], PARTNER_LANE, k);
-        UNROLLED (i, count >> bit >> 1)
-            v[i] = SHUFFLE_BY(v[2 * i], v[2 * i + 1], LOW_PAIR, k) +
-                   SHUFFLE_BY(v[2 * i], v[2 * i + 1], HIGH_PAIR, k);
-    }
+    UNROLLED (bit, LANE_BITS)
+        UNROLLED (i, MAX(count >> bit >> 1, 1)) {
+            const vec a = v[2 * i], b = count >> bit > 1 ? v[2 * i + 1] : a;
+            v[i] = 2 << bit <= QUAD ? SHUFFLE(a, b, PAIRED_LANE, 0) + SHUFFLE(a, b, PAIRED_LANE, 1)
+                                    : SHUFFLE(a, b, PAIRED_QUAD, 0) + SHUFFLE(a, b, PAIRED_QUAD, 1);
+        }
     return v[0];
 }
 

@@ -69,13 +69,51 @@ typedef struct {
     void (*resolve_bank)(rule_bank *, ptrdiff_t vectors);
     bool normalised; /* it has an `eps`, for which NaN means level.h's */
     bool uses_overlap;
-    int memory; /* how much of it the rule uses */
+    bool linear; /* its gain is the error times a real number that does not depend on errors */
+    int memory;  /* how much of it the rule uses */
 } gain_rule;
 
 INLINE void keep_memory(const gain_rule *rule, real *memory, const rule_context *used) {
     UNROLLED (i, RULE_MEMORY)
         if (i < rule->memory)
             memory[i] = used->memory[i];
+}
+
+/* Lanes of vector v hold u[m] . conj(u[j]) for the block's samples m after j, times `share`. */
+INLINE cvec later_products(planar products, int j, int v, real share) {
+    const ptrdiff_t lags = j * LAG_PITCH + (v - j / LANES) * LANES;
+    const cvec high = cv_load(products, lags),
+               low = v > j / LANES ? cv_load(products, lags - LANES) : high;
+    const cvec moved = {shifted_up_by(low.re, high.re, j % LANES),
+                        shifted_up_by(low.im, high.im, j % LANES)};
+    return cv_scaled(moved, keep(lane_numbers() > j - v * LANES, splat(share)));
+}
+
+/* A linear rule's corrections can be scaled before the errors are known, so a whole block's
+ * errors stay in the lanes. Complex ones then take a third of the instructions. */
+INLINE void resolve_in_lanes(scalar (*gain)(rule_context *, sample), rule_context context, block *b,
+                             planar d, planar outputs) {
+    enum { VECTORS = LAG_PITCH / LANES };
+    cvec y[VECTORS], e[VECTORS];
+    UNROLLED (v, VECTORS) {
+        y[v] = cv_load(planes(b->outputs, BLOCK_PLANE), v * LANES);
+        e[v] = cv_sub(cv_load(d, v * LANES), y[v]);
+    }
+    UNROLLED (j, BLOCK) {
+        const real share = gain(&context, (sample){{1, 0}, b->products[j * LAG_PITCH]}).re;
+        const cvec error = cv_splat(cv_lane(e[j / LANES], j % LANES));
+        put(planes(b->gains, BLOCK_PLANE), j, scaled(cv_lane(error, 0), share));
+        UNROLLED (v, VECTORS)
+            if (j + 1 < BLOCK && v >= (j + 1) / LANES) {
+                const cvec p = later_products(planes(b->products, PRODUCT_PLANE), j, v, share);
+                y[v] = cv_mul_add(y[v], error, p);
+                /* Side by side, these are ready sooner than one after the other. */
+                e[v] = (cvec){(e[v].re - error.re * p.re) + once(error.im * p.im),
+                              (e[v].im - error.re * p.im) - once(error.im * p.re)};
+            }
+    }
+    UNROLLED (v, VECTORS)
+        cv_store(outputs, v * LANES, y[v]);
 }
 
 INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
@@ -90,6 +128,10 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
         if (UNLIKELY(peak[0] > shared->ceiling))
             return false;
         shared->peak = vmax(splat(shared->peak), peak)[0];
+    }
+    if (IS_COMPLEX && rule->linear && size == BLOCK) {
+        resolve_in_lanes(gain, *shared, b, d, outputs);
+        return true;
     }
     rule_context context = *shared; /* a copy that the stores below cannot alias */
     scalar y[BLOCK], latest = ZERO;

@@ -21,8 +21,22 @@ typedef struct {
 
 enum { LONGEST_SLIDE = REAL_BYTES == 4 ? 1024 : 4096, DEEPEST_FALL = REAL_BYTES == 4 ? 32 : 256 };
 
+/* Two factors whose product, the second conjugated, is sample i's term of the lags in vector v. */
+typedef struct {
+    cvec later, own;
+} lag_factors;
+
+INLINE lag_factors factors_at(planar x, ptrdiff_t i, int v) {
+    const lag_factors f = {cv_load(x, i + v * LANES), cv_splat(at(x, i))};
+    return IS_COMPLEX ? (lag_factors){cv_once(f.later), cv_once(f.own)} : f;
+}
+
 INLINE cvec lag_term(planar x, ptrdiff_t i, int v) {
-    return cv_mul(cv_load(x, i + v * LANES), cv_splat(conjugate(at(x, i))));
+    const lag_factors f = factors_at(x, i, v);
+    if (!IS_COMPLEX)
+        return cv_mul(f.later, f.own);
+    return (cvec){f.later.re * f.own.re + f.later.im * f.own.im,
+                  f.later.im * f.own.re - f.later.re * f.own.im};
 }
 
 INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
@@ -68,14 +82,18 @@ NOINLINE void renew_block(real *products, planar u, ptrdiff_t taps) {
 INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps) {
     if (UNLIKELY(!sums->age))
         restart_lags(sums, u, taps);
+    const planar entering = advanced(u, taps);
     lag_row row = sums->coming;
     vec low = row.lags[0].re, high = sums->peak;
     UNROLLED (j, BLOCK) {
         store_lags(products, j, row);
         low = vmin(low, row.lags[0].re);
         high = vmax(high, row.lags[0].re);
-        UNROLLED (v, LAG_VECTORS)
-            row.lags[v] = cv_add(row.lags[v], cv_sub(lag_term(u, j + taps, v), lag_term(u, j, v)));
+        UNROLLED (v, LAG_VECTORS) {
+            const lag_factors lost = factors_at(u, j, v);
+            row.lags[v] = cv_add(row.lags[v], cv_mul_sub(lag_term(entering, j, v), lost.later,
+                                                         cv_conjugate(lost.own)));
+        }
     }
     *sums = (lag_sums){row, high, (sums->age + BLOCK) & (LONGEST_SLIDE - 1)};
     if (UNLIKELY(!(low[0] >= high[0] * (real)(1.0 / DEEPEST_FALL)))) {

@@ -54,20 +54,19 @@ INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrd
     lag_sums sums = first_lags(work, depth, taps);
     if (l->rule->uses_overlap)
         l->context.overlap = overlap_at(l, t);
-    for (ptrdiff_t i = 0; end - t >= BLOCK; i += BLOCK, t += BLOCK) {
-        if (i == chunk) {
-            UNROLLED (p, 1 + 2 * IS_COMPLEX) {
-                vec *X = p == 2 ? work.X.sum : p ? work.X.im : work.X.re;
-                for (ptrdiff_t j = 0; j < ready; j++)
-                    X[j] = once(X[chunk + j]);
+    for (sections X = work.X; end - t >= BLOCK; t += BLOCK) {
+        if (X.re == work.X.re + chunk) {
+            for (ptrdiff_t j = 0; j < ready; j++) {
+                work.X.re[j] = once(X.re[j]);
+                if (IS_COMPLEX)
+                    work.X.im[j] = X.im[j], work.X.sum[j] = X.sum[j];
             }
-            u = advanced(u, chunk), i = 0;
+            X = work.X;
         }
-        const sections X = sections_from(work.X, i);
         filter_sections(planes(b.outputs, BLOCK_PLANE), W, X, depth);
         /* These two wait on no gain, so here they fill the time in which all else does. */
-        slide_lags(&sums, b.products, advanced(u, i), taps);
-        extend_sections(work.X, u, depth, i + ready);
+        slide_lags(&sums, b.products, u, taps);
+        extend_sections(X, u, depth);
         if (!resolve_known(l, BLOCK_BITS, &b, t))
             break;
         l->context.overlap =
@@ -75,6 +74,7 @@ INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrd
         if (UNLIKELY(l->leaky))
             decay_block(l, gains, W, depth);
         update_sections(W, gains, X, depth, taps);
+        X = sections_from(X, BLOCK), u = advanced(u, BLOCK);
     }
     return t;
 }

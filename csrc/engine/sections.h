@@ -56,16 +56,20 @@ NOINLINE void from_sections(planar to, sections from, ptrdiff_t depth) {
     }
 }
 
-/* Makes a block's worth of X from i on, each from the one `depth` before it and one new sample. */
-INLINE void extend_sections(sections X, planar x, ptrdiff_t depth, ptrdiff_t i) {
+/* Makes the next block's X, each from the one `depth` before it and one new sample. X and x are at
+ * this block's start. */
+INLINE void extend_sections(sections X, planar x, ptrdiff_t depth) {
+    const sections to = sections_from(X, depth + BLOCK - 1), from = sections_from(X, BLOCK - 1);
+    const planar line = advanced(x, depth + BLOCK - 1),
+                 newest = advanced(line, (LANES - 1) * depth);
     UNROLLED (k, BLOCK) {
-        const scalar newest = at(x, i + k + (LANES - 1) * depth);
-        const cvec next = depth == 1 ? cv_load(x, i + k)
-                                     : (cvec){shifted_down(X.re[i + k - depth], splat(newest.re)),
-                                              shifted_down(X.im[i + k - depth], splat(newest.im))};
-        X.re[i + k] = next.re;
+        const cvec sample = cv_splat(at(newest, k));
+        const cvec next = depth == 1 ? cv_load(line, k)
+                                     : (cvec){shifted_down(from.re[k], sample.re),
+                                              shifted_down(from.im[k], sample.im)};
+        to.re[k] = next.re;
         if (IS_COMPLEX)
-            X.im[i + k] = next.im, X.sum[i + k] = next.re + next.im;
+            to.im[k] = next.im, to.sum[k] = next.re + next.im;
     }
 }
 
@@ -111,12 +115,13 @@ INLINE void filter_sections(planar outputs, sections W, sections X, ptrdiff_t de
     }
 }
 
-INLINE void add_gains(vec w[DEPTH_TILE], const vec gain[BLOCK], const vec *X, const int tile) {
+INLINE void add_gains(vec w[DEPTH_TILE], const vec gain[BLOCK], const vec *X, const int tile,
+                      const bool minus) {
     UNROLLED (i, BLOCK + tile - 1) {
         const vec x = tile > 1 ? once(X[i]) : X[i];
         UNROLLED (j, tile)
             if (i - j >= 0 && i - j < BLOCK)
-                w[j] += gain[i - j] * x;
+                w[j] = minus ? w[j] - gain[i - j] * x : w[j] + gain[i - j] * x;
     }
 }
 
@@ -130,12 +135,12 @@ INLINE void update_tile(sections W, vec gain[][BLOCK], sections X, const int til
                         const mask *live) {
     vec common[DEPTH_TILE] = {0};
     if (IS_COMPLEX)
-        add_gains(common, gain[2 * IS_COMPLEX], X.sum, tile);
+        add_gains(common, gain[2 * IS_COMPLEX], X.sum, tile, false);
     UNROLLED (p, PLANES) {
         vec w[DEPTH_TILE], *weights = p ? W.im : W.re;
         UNROLLED (j, tile)
             w[j] = weights[j];
-        add_gains(w, gain[p], p ? X.im : X.re, tile);
+        add_gains(w, gain[p], p ? X.im : X.re, tile, p);
         UNROLLED (j, tile) {
             const vec moved = IS_COMPLEX ? w[j] + common[j] : w[j];
             weights[j] = live ? keep(*live > j, moved) : moved;
@@ -147,9 +152,9 @@ INLINE void update_tile(sections W, vec gain[][BLOCK], sections X, const int til
 INLINE void update_sections(sections W, planar gains, sections X, ptrdiff_t depth, ptrdiff_t taps) {
     vec gain[1 + 2 * IS_COMPLEX][BLOCK];
     UNROLLED (m, BLOCK) {
-        const cvec g = cv_splat(at(gains, m));
+        const cvec g = cv_once(cv_splat(at(gains, m)));
         gain[2 * IS_COMPLEX][m] = g.im;
-        gain[IS_COMPLEX][m] = -g.re - g.im;
+        gain[IS_COMPLEX][m] = g.re + g.im;
         gain[0][m] = IS_COMPLEX ? g.re - g.im : g.re;
     }
     ptrdiff_t j = 0;

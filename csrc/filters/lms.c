@@ -3,4 +3,4 @@
 
 INLINE scalar gain(rule_context *c, sample s) { return scaled(s.error, c->parameter[STEP]); }
 
-GAIN_FILTER(lms, "step leakage", .normalised = false);
+GAIN_FILTER(lms, "step leakage", .linear = true);

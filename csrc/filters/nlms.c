@@ -5,4 +5,4 @@ INLINE scalar gain(rule_context *c, sample s) {
     return scaled(s.error, normalised(c->parameter[STEP], c->parameter[EPS], s.energy));
 }
 
-GAIN_FILTER(nlms, "step leakage eps", .normalised = true);
+GAIN_FILTER(nlms, "step leakage eps", .normalised = true, .linear = true);
