@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from plain.krlst_numba import krlst
+from plain.kernel_numba import krlst
 from reference import regressors
 from signals import fresh
 from sklearn.decomposition import IncrementalPCA

@@ -80,9 +80,10 @@ def test_a_direction_that_appears_late_is_found():
     assert distance(learned(x, 1).components, batch(x, 1)[0]) < 0.02
 
 
-def test_components_stay_orthonormal_through_silence_and_low_rank():
+@pytest.mark.parametrize("spare", [10, 26])
+def test_components_stay_orthonormal_through_silence_and_low_rank(spare):
     x = cloud(3000, 30, 4)
-    pca = tw.OnlinePCA(4, forgetting=0.9)
+    pca = tw.OnlinePCA(4, forgetting=0.9, spare=spare)
     for part in (np.zeros((9, 30)), x, np.ones((20_000, 30)), np.outer(x[:, 0], x[0]), 1e-9 * x):
         pca.update(part)
         assert_close(pca.components @ pca.components.T, np.eye(4))
@@ -90,21 +91,23 @@ def test_components_stay_orthonormal_through_silence_and_low_rank():
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(2.0**-100, 0), (2.0**100, 0), (1, 1e9)])
-def test_level_and_offset_do_not_matter(scale, offset):
-    x = cloud(1000, 20, 3)
+@pytest.mark.parametrize("features", [20, 40])
+def test_level_and_offset_do_not_matter(scale, offset, features):
+    x = cloud(1000, features, 3)
     found = learned(x * scale + offset, 3).components
     np.testing.assert_allclose(found, learned(x, 3).components, atol=1e-5)
 
 
-def test_rows_may_come_in_any_form_and_any_cuts():
-    x = cloud(1000, 20, 3).round()
+@pytest.mark.parametrize("features", [20, 40])
+def test_rows_may_come_in_any_form_and_any_cuts(features):
+    x = cloud(1000, features, 3).round()
     pca = tw.OnlinePCA(3)
     holed = np.ma.masked_array(x[:3], np.eye(3, 20))
     parts = [x[0].tolist(), x[1:8].astype("int16"), [], x[:0], holed, np.full(20, np.inf)]
     for part in [*parts, pd.DataFrame(x[8:99]), np.asfortranarray(x[99:])]:
         pca.update(part)
     assert pca.count == 1000
-    np.testing.assert_array_equal(pca.components, learned(x, 3).components)
+    assert_close(pca.components, learned(x, 3).components)
 
 
 def test_columns_are_matched_by_name(tmp_path):

@@ -3,17 +3,19 @@
  * The scatter matrix of the centred rows is held as (R B)'(R B): the rows of B are orthonormal and
  * R is upper triangular, with one spare column. A new row adds one direction; rotations fold it in,
  * and the weakest direction is dropped. Nothing is inverted, so silence and rank-deficient data
- * need no guard. */
+ * need no guard. If the directions cover all the features, B stays the identity. */
 #include "api.h"
 #include "dense.h"
 
 #define NEGLIGIBLE 1e-280 /* a square below this is about to go denormal */
 
+enum { BLOCK = 8 }; /* rows that enter R together when B is the identity */
+
 /* An aligned, padded copy of the state, and room to work. */
 typedef struct {
     ptrdiff_t features, rank, pitch, width; /* the pitch of B, and that of R */
     double *mean, *basis, *triangle;
-    double *rest, *along, *found;
+    double *rest, *along, *found, *block;
     size_t bytes;
 } tracker;
 
@@ -27,6 +29,7 @@ static tracker lay_out(const tw_pca *pca, void *scratch) {
     t.rest = take_reals(&memory, t.pitch);
     t.along = take_reals(&memory, t.width);
     t.found = take_reals(&memory, t.width);
+    t.block = take_reals(&memory, BLOCK * t.width);
     t.bytes = memory.used;
     return t;
 }
@@ -135,6 +138,45 @@ static void sort_directions(const tracker *t) {
     }
 }
 
+/* Takes `count` rows into R by Householder reflections, which need one root per column. */
+INLINE void reflect_rows(const tracker *t, double *rows, const int count) {
+    for (ptrdiff_t i = 0; i < t->rank; i++) {
+        double *row = t->triangle + i * t->width, lead[BLOCK], energy = 0;
+        UNROLLED (r, count) {
+            lead[r] = rows[r * t->width + i];
+            energy += lead[r] * lead[r];
+        }
+        if (energy < NEGLIGIBLE)
+            continue;
+        const double length = sqrt(row[i] * row[i] + energy),
+                     head = row[i] + copysign(length, row[i]);
+        const double gain = 1 / (length * fabs(head));
+        for (ptrdiff_t j = i & -LANES; j < t->rank; j += LANES) {
+            vec overlap = head * load(row + j);
+            UNROLLED (r, count)
+                overlap += lead[r] * load(rows + r * t->width + j);
+            overlap = keep(~first_lanes(i - j), gain * overlap);
+            store(row + j, load(row + j) - head * overlap);
+            UNROLLED (r, count)
+                store(rows + r * t->width + j, load(rows + r * t->width + j) - lead[r] * overlap);
+        }
+    }
+}
+
+/* Takes in the rows held in `block`, each older than the next by `fade`. */
+static void absorb_block(const tracker *t, ptrdiff_t held, double fade) {
+    if (fade < 1) {
+        double share = 1;
+        for (ptrdiff_t r = held - 1; r >= 0; r--, share *= fade)
+            rescale(t->block + r * t->width, share, t->width);
+        rescale(t->triangle, share, t->rank * t->width);
+    }
+    if (held == BLOCK)
+        reflect_rows(t, t->block, BLOCK);
+    for (ptrdiff_t r = 0; held < BLOCK && r < held; r++)
+        reflect_rows(t, t->block + r * t->width, 1);
+}
+
 /* Welford's update with weights that fade. Leaves `rest` scaled as the scatter matrix takes it. */
 static void follow_mean(const tracker *t, double forgetting, double energy, tw_pca_totals *totals) {
     const double before = forgetting * totals->weight, share = 1 / (before + 1);
@@ -148,6 +190,8 @@ static void follow_mean(const tracker *t, double forgetting, double energy, tw_p
 
 static ptrdiff_t learn_rows(const tracker *t, const tw_pca *pca, const double *row,
                             ptrdiff_t count) {
+    const double fade = sqrt(pca->forgetting);
+    ptrdiff_t held = 0;
     for (ptrdiff_t k = 0; k < count; k++, row += t->features) {
         for (ptrdiff_t j = 0; j < t->features; j += LANES)
             store(t->rest + j,
@@ -159,13 +203,22 @@ static ptrdiff_t learn_rows(const tracker *t, const tw_pca *pca, const double *r
             continue;
         }
         follow_mean(t, pca->forgetting, energy, pca->totals);
-        if (pca->forgetting < 1)
-            rescale(t->triangle, sqrt(pca->forgetting), t->rank * t->width);
+        if (t->rank == t->features) {
+            for (ptrdiff_t j = 0; j < t->pitch; j += LANES)
+                store(t->block + held * t->width + j, load(t->rest + j));
+            if (++held == BLOCK)
+                absorb_block(t, BLOCK, fade), held = 0;
+            continue;
+        }
+        if (fade < 1)
+            rescale(t->triangle, fade, t->rank * t->width);
         split_row(t);
         absorb_row(t);
         turn_basis(t);
         sort_directions(t);
     }
+    if (held)
+        absorb_block(t, held, fade);
     return count;
 }
 

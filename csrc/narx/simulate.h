@@ -36,11 +36,14 @@ INLINE double sum_terms(const tw_model *model, const double *coef, ptrdiff_t pit
     return sum;
 }
 
-/* With `gains`, the model is that of a tw_grouping. */
-INLINE double sum_parts(const tw_model *model, const double *gains, ptrdiff_t output,
-                        const double *row, ptrdiff_t degree) {
-    if (!gains)
-        return sum_terms(model, model->coef, 1, output, row, degree, degree);
+INLINE double sum_all(const tw_model *model, ptrdiff_t output, const double *row,
+                      ptrdiff_t degree) {
+    return sum_terms(model, model->coef, 1, output, row, degree, degree);
+}
+
+/* The same for the model of a tw_grouping. */
+INLINE double sum_groups(const tw_model *model, const double *gains, ptrdiff_t output,
+                         const double *row, ptrdiff_t degree) {
     double sum = sum_terms(model, gains, TW_GAIN_ROWS, output * degree, row, degree, 1);
     UNROLLED (i, 2)
         if (i + 2 <= degree)
@@ -51,17 +54,16 @@ INLINE double sum_parts(const tw_model *model, const double *gains, ptrdiff_t ou
     return sum;
 }
 
-INLINE double evaluate(const tw_model *model, const double *gains, ptrdiff_t output,
-                       const double *row) {
+INLINE double evaluate(const tw_model *model, ptrdiff_t output, const double *row) {
     switch (model->terms.degree) { /* a constant degree unrolls the products */
     case 1:
-        return sum_parts(model, gains, output, row, 1);
+        return sum_all(model, output, row, 1);
     case 2:
-        return sum_parts(model, gains, output, row, 2);
+        return sum_all(model, output, row, 2);
     case 3:
-        return sum_parts(model, gains, output, row, 3);
+        return sum_all(model, output, row, 3);
     default:
-        return sum_parts(model, gains, output, row, model->terms.degree);
+        return sum_all(model, output, row, model->terms.degree);
     }
 }
 
@@ -97,23 +99,19 @@ NOINLINE bool reads_missing(const tw_model *model, ptrdiff_t output, const doubl
     return false;
 }
 
-/* Simulates the rows that are not `given` (rows). An output that reads a missing value is marked in
- * `skipped` (outputs, rows), and keeps what stood there or, with `hold`, repeats the row before.
- * Returns the row that overflowed, or `end`. */
-static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, ptrdiff_t begin,
-                          ptrdiff_t end, const uint8_t *given, bool hold, uint8_t *skipped) {
+/* Runs the rows from `k` up to `end`, by their groups, or for a `degree` of 0 term by term. */
+INLINE ptrdiff_t run_rows(const tw_model *model, const tw_model *groups, const double *gains,
+                          ptrdiff_t k, ptrdiff_t end, const uint8_t *given, bool hold,
+                          uint8_t *restrict skipped, const ptrdiff_t outputs,
+                          const ptrdiff_t degree) {
+    const bool grouped = degree > 0;
     double *signals = model->terms.signals;
-    const tw_model groups = grouping->groups;
-    for (ptrdiff_t k = begin, i = 0; k < end; k++, i = (i + 1) % TW_GAIN_ROWS) {
-        const bool grouped = k - i + TW_GAIN_ROWS <= end;
-        if (i == 0 && grouped)
-            find_gains(model, grouping, k);
+    for (; k < end; k++, gains += grouped) {
         if (given[k])
             continue;
-        for (ptrdiff_t output = 0, at = k; output < model->outputs; output++, at += model->rows) {
-            const double value = grouped
-                                     ? evaluate(&groups, grouping->gains + i, output, signals + k)
-                                     : evaluate(model, NULL, output, signals + k);
+        for (ptrdiff_t output = 0, at = k; output < outputs; output++, at += model->rows) {
+            const double value = grouped ? sum_groups(groups, gains, output, signals + k, degree)
+                                         : evaluate(model, output, signals + k);
             if (UNLIKELY(!isfinite(value))) {
                 if (!reads_missing(model, output, signals + k))
                     return k;
@@ -127,6 +125,27 @@ static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, pt
     return end;
 }
 
+/* Simulates the rows that are not `given` (rows). An output that reads a missing value is marked in
+ * `skipped` (outputs, rows), and keeps what stood there or, with `hold`, repeats the row before.
+ * Returns the row that overflowed, or `end`. */
+static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, ptrdiff_t k,
+                          ptrdiff_t end, const uint8_t *given, bool hold, uint8_t *skipped) {
+    const tw_model groups = grouping->groups;
+    const ptrdiff_t outputs = model->outputs, degree = groups.terms.degree;
+    for (ptrdiff_t stop; (stop = k + TW_GAIN_ROWS) <= end;) {
+        find_gains(model, grouping, k);
+#define RUN(outputs, degree)                                                                       \
+    run_rows(model, &groups, grouping->gains, k, stop, given, hold, skipped, outputs, degree)
+        k = outputs > 1 || degree > 3 ? RUN(outputs, degree)
+            : degree == 1             ? RUN(1, 1)
+            : degree == 2             ? RUN(1, 2)
+                                      : RUN(1, 3);
+        if (k < stop)
+            return k;
+    }
+    return run_rows(model, NULL, NULL, k, end, given, hold, skipped, outputs, 0);
+}
+
 /* Replaces each `wanted` row by its prediction from `steps` rows earlier. Going backwards, a run
  * only overwrites measurements that no later run needs. Returns the row whose run overflowed, or
  * `end`. */
@@ -138,7 +157,7 @@ static ptrdiff_t predict_ahead(const tw_model *model, ptrdiff_t begin, ptrdiff_t
             continue;
         for (ptrdiff_t k = target + 1 - steps; k <= target; k++)
             for (ptrdiff_t output = 0; output < model->outputs; output++) {
-                const double value = evaluate(model, NULL, output, signals + k);
+                const double value = evaluate(model, output, signals + k);
                 if (!isfinite(value) && !reads_missing(model, output, signals + k))
                     return target;
                 signals[output * model->rows + k] = isfinite(value) ? value : NAN;

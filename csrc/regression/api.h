@@ -37,6 +37,11 @@ typedef struct {
     const bool *ignored; /* the report on one marked here may be left unset; may be NULL */
 } tw_windows;
 
+/* Whether each window is the one before it and a further row, with the same weights. */
+static inline bool tw_only_grow(const tw_table *table, const tw_windows *w) {
+    return !w->starts && !w->ends && !w->ignored && !table->halvings && w->length >= table->rows;
+}
+
 /* Summaries of aligned runs of rows: node j of height h covers `block << h` rows from j times
  * that, and is number offsets[h] + j of `nodes`. */
 typedef struct {

@@ -26,8 +26,10 @@ typedef struct {
     const tw_windows *windows;
     const tw_report *report;
     workspace work;
-    vec *halves;  /* a factor for each depth of halving */
-    double *none; /* the summary of no rows */
+    vec *halves;    /* a factor for each depth of halving */
+    double *none;   /* the summary of no rows */
+    double *so_far; /* that of the rows before `reached`, while windows only grow */
+    ptrdiff_t reached;
     fringe leaving, entering;
     mask first, last; /* each lane's tile */
 } tiles;
@@ -38,6 +40,7 @@ static void take_tiles(arena *from, tw_shape s, ptrdiff_t block, tiles *t) {
         depth++;
     t->work = take_workspace(from, s);
     t->none = take_reals(from, factor_size(s));
+    t->so_far = take_reals(from, factor_size(s));
     t->leaving.before = take(from, block * sizeof(ptrdiff_t));
     t->entering.before = take(from, block * sizeof(ptrdiff_t));
     t->halves = take_vectors(from, depth * factor_size(s));
@@ -119,9 +122,8 @@ static void add_blocks(const tiles *t, const tw_tree *tree, runs blocks) {
     }
 }
 
-/* Factors the rows that all of a tile's windows hold. */
-static void factor_common_rows(const tiles *t, const tw_tree *tree, ptrdiff_t count) {
-    runs head = {window_rows(t, count - 1).first, window_rows(t, 0).end, 1};
+/* Factors the rows `head`. */
+static void factor_runs(const tiles *t, const tw_tree *tree, runs head) {
     runs tail = {head.end, head.end, 1}, blocks = {.step = 1};
     for (int l = 0; tree->heights && l < LANES; l++) {
         blocks.first[l] = (head.first[l] + tree->block - 1) / tree->block;
@@ -135,6 +137,27 @@ static void factor_common_rows(const tiles *t, const tw_tree *tree, ptrdiff_t co
     add_runs(t->table, head, t->first, t->work.factor, &t->work);
     add_blocks(t, tree, blocks);
     add_runs(t->table, tail, t->first, t->work.factor, &t->work);
+}
+
+/* Each lane factors the rows that the lane before it lacks, and a scan of merges adds the rest. */
+static void factor_growing_tiles(tiles *t, const tw_tree *tree) {
+    const tw_shape s = t->table->shape;
+    const workspace *w = &t->work;
+    const ptrdiff_t size = factor_size(s);
+    const mask end = window_rows(t, 0).end;
+    factor_runs(t, tree, (runs){(mask)shifted_up((vec)same_row(t->reached), (vec)end, 1), end, 1});
+    if (t->reached) {
+        for (ptrdiff_t e = 0; e < size; e++)
+            w->other[e] = keep(first_lanes(1), splat(t->so_far[e]));
+        merge_lanes(s, w->factor, w->other, w->z);
+    }
+    UNROLLED (bit, LANE_BITS) {
+        for (ptrdiff_t e = 0; e < size; e++)
+            w->other[e] = shifted_up(splat(0), w->factor[e], 1 << bit);
+        merge_lanes(s, w->factor, w->other, w->z);
+    }
+    store_summary(s, w->factor, LANES - 1, t->so_far);
+    t->reached = end[LANES - 1];
 }
 
 INLINE void extend_fringe(const tiles *t, const fringe *f, ptrdiff_t window, mask from, mask to) {
@@ -182,9 +205,12 @@ static void report_window(const tiles *t, vec *f, ptrdiff_t offset) {
 static void fit_halves(const tiles *t, vec *f, ptrdiff_t first, ptrdiff_t end, vec *spare) {
     const ptrdiff_t size = factor_size(t->table->shape);
     while (end - first > 1) {
-        const ptrdiff_t middle = (first + end) / 2;
+        /* If no rows leave, halving saves nothing. */
+        const bool leave = t->leaving.before[end - 1] > t->leaving.before[first];
+        const ptrdiff_t middle = leave ? (first + end) / 2 : first + 1;
         memcpy(spare, f, size * sizeof(vec));
-        add_fringe(t, spare, &t->leaving, middle - 1, end - 1);
+        if (leave)
+            add_fringe(t, spare, &t->leaving, middle - 1, end - 1);
         add_fringe(t, f, &t->entering, first, middle);
         fit_halves(t, spare, first, middle, spare + size);
         first = middle;
@@ -209,7 +235,11 @@ static void fit_windows(const tw_table *table, const tw_windows *windows, const 
             first = t.last[l] + 1;
             count = MAX(count, first - t.first[l]);
         }
-        factor_common_rows(&t, tree, count);
+        if (tw_only_grow(table, windows))
+            factor_growing_tiles(&t, tree);
+        else
+            factor_runs(&t, tree,
+                        (runs){window_rows(&t, count - 1).first, window_rows(&t, 0).end, 1});
         read_fringes(&t, count);
         fit_halves(&t, t.work.factor, 0, count, t.halves);
     }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._learning import track_subspace
 from tapwise._parameters import frozen, real_number, whole_number
 from tapwise._samples import as_numbers, convert
@@ -18,14 +19,15 @@ if TYPE_CHECKING:
 MAX_COMPONENTS = 2000
 MAX_STATE = 1 << 28  # features times directions
 _SLICE_WORK = 1 << 24  # features times directions times rows, between chances for Ctrl-C
+_CACHED_VALUES = 1 << 14
 _TOTALS = 4  # rows, their faded weight, the weight of their pairs, and their scatter
 
 
 class OnlinePCA(Saveable):
     """Principal component analysis, a row at a time, about a running mean.
 
-    Each row costs O(features * (n_components + spare)). The result does not depend on how the rows
-    are cut into calls.
+    Each row costs O(features * (n_components + spare)). How the rows are cut into calls changes
+    the result by rounding only.
 
     Parameters
     ----------
@@ -36,7 +38,7 @@ class OnlinePCA(Saveable):
         follow change. The memory is about ``1 / (1 - forgetting)`` rows.
     spare : int
         Further directions that are tracked but not reported. They make the components more
-        accurate; if ``n_components + spare`` reaches the number of features, they are exact.
+        accurate; if ``n_components + spare`` reaches half the features, they are exact.
 
     Examples
     --------
@@ -137,13 +139,16 @@ class OnlinePCA(Saveable):
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
         """The coordinates of one row or many along the components; NaN if a value is missing."""
-        rows = convert(self._read(x)[0], np.float64)
-        components = self.components
-        self._check_shape(rows, "x", self._features)
+        given, axes = self._read(x)[0], self.components.T
+        self._check_shape(given, "x", self._features)
+        rows, mean = given.reshape(-1, self._features), self._learned()["mean"]
+        scores, length = np.empty((len(rows), self._n_components)), _CACHED_VALUES // len(mean) + 64
         with np.errstate(invalid="ignore"):
-            scores = (rows - self._state[_TOTALS : _TOTALS + self._features]) @ components.T
+            for start in range(0, len(rows), length):
+                part = slice(start, start + length)
+                np.matmul(convert(rows[part], np.float64) - mean, axes, out=scores[part])
         scores[np.isinf(scores)] = np.nan
-        return scores
+        return scores if given.ndim == 2 else scores[0]
 
     def inverse_transform(self, scores: ArrayLike) -> NDArray[np.float64]:
         """The rows that have these coordinates along the components."""
@@ -155,8 +160,6 @@ class OnlinePCA(Saveable):
         """The values, in the order of the first rows' columns, and their labels."""
         if isinstance(x, np.ndarray | list | tuple):
             return as_numbers(x, "x"), None
-        from tapwise.regression import _frames
-
         columns = _frames.read(x, "x")
         names = _frames.labels_across(columns)
         order = _frames.matching_order(names, self._names, "x")
@@ -171,7 +174,9 @@ class OnlinePCA(Saveable):
             raise ValueError(f"{name} must have shape ({size},) or (N, {size}), not {rows.shape}")
 
     def _rank(self, features: int) -> int:
-        return min(self._n_components + self._spare, features)
+        """Up to twice the directions asked for, it is quicker to hold them all."""
+        wanted = self._n_components + self._spare
+        return wanted if features > 2 * wanted else features
 
     def _start(self, features: int) -> NDArray[np.float64]:
         rank = self._rank(features)

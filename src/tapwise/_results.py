@@ -42,3 +42,7 @@ class DivergenceError(ArithmeticError):
 
 class DivergenceWarning(RuntimeWarning):
     """Some of a bank's channels overflowed, or a drop-in filter did."""
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and inspectors pass over the results."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tapwise._results import DivergenceError
-from tapwise.narx._kernels import Simulator
-from tapwise.narx._record import Flags, Floats, Record, stretches
+from tapwise.narx._kernels import FreeRun, Simulator
+from tapwise.narx._record import Flags, Floats, Record, stretch_length, stretches
 from tapwise.narx._terms import Table, longest_delay
 
 
@@ -52,7 +52,6 @@ class Equations:
         order = np.lexsort(keys.T)
         self._signal, self._delay = signal[order] % (n_signals + 1), delay[order]
         self._fed_back = fed_back[order]
-        self._is_input = (signal[order] >= 0) & ~self._fed_back
         self.places = np.flatnonzero(support)[order]
         self.feeds_back = self._fed_back.any(axis=1)
         self._first = _starts(owners, len(support))
@@ -60,9 +59,14 @@ class Equations:
         leaders = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
         groups = keys[order[leaders], :-2].reshape(len(leaders), 2, table.shape[1])
         groups = groups[..., -degree:]
-        self._group_signal, self._group_delay = groups[:, 0].copy(), groups[:, 1].copy()
-        self._group_first = _starts(parts[order[leaders]], len(support) * degree)
-        self._members = np.append(leaders, len(order)).astype(np.int64)
+        self._free_run = FreeRun(
+            np.stack([self._signal, self._delay], axis=2),
+            self._first,
+            np.ascontiguousarray(groups.swapaxes(1, 2)),
+            _starts(parts[order[leaders]], len(support) * degree),
+            np.append(leaders, len(order)).astype(np.int64),
+            (signal[order] >= 0) & ~self._fed_back,
+        )
 
     def simulate(
         self, coef: Floats, signals: Floats, given: Flags, hold: bool = False, origin: int = 0
@@ -75,22 +79,15 @@ class Equations:
         """
         rows = signals.shape[1]
         skipped = np.zeros((len(self.support), rows), dtype=bool)
-        model = Simulator(signals, self._offsets(rows), self._first, coef)
-        offsets = self._group_signal * rows - self._group_delay
-        grouping = (
-            Simulator(signals, offsets, self._group_first, coef),
-            self._members,
-            self._is_input,
-        )
-        for begin, end in stretches(self.delay, rows, self._signal.size):
-            stop = model.simulate(begin, end, given, hold, skipped, *grouping)
-            if stop < end:
-                raise DivergenceError(
-                    f"the simulation blew up at sample {stop - origin}: the model is unstable for "
-                    "this input and start. Try refine=True, fewer terms or a lower poly_degree, "
-                    "or look only a few steps on with predict_ahead",
-                    stop - origin,
-                )
+        stretch = stretch_length(self._signal.size)
+        stop = self._free_run.run(signals, coef, given, hold, skipped, self.delay, stretch)
+        if stop < rows:
+            raise DivergenceError(
+                f"the simulation blew up at sample {stop - origin}: the model is unstable for "
+                "this input and start. Try refine=True, fewer terms or a lower poly_degree, "
+                "or look only a few steps on with predict_ahead",
+                stop - origin,
+            )
         return skipped
 
     def ahead(self, coef: Floats, record: Record, steps: int) -> Floats:
@@ -98,7 +95,7 @@ class Equations:
         first = self.delay + steps - 1
         wanted = ~record.opening(first)
         model = Simulator(record.signals, self._offsets(record.rows), self._first, coef)
-        for begin, end in reversed(list(stretches(first, record.rows, self._signal.size * steps))):
+        for begin, end in reversed(stretches(first, record.rows, self._signal.size * steps)):
             stop = model.ahead(begin, end, wanted, steps)
             if stop < end:
                 message = f"the prediction of sample {stop} blew up within {steps} steps"

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise._frames import index_of
 from tapwise._parameters import whole_number
+from tapwise._results import NotFittedError
 from tapwise.narx import _report
 from tapwise.narx._equations import Equations
 from tapwise.narx._record import Floats, Record, columns_like, join, read_columns, read_pair
 from tapwise.narx._terms import MAX_DELAY, to_text
-from tapwise.regression._frames import index_of
-from tapwise.regression._least_squares import NotFittedError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -78,8 +77,9 @@ class FittedModel:
     @property
     def _matrix(self) -> Floats:
         """The coefficients (outputs, terms), the intercept first."""
-        outputs, terms = self._fitted.support.shape
-        return np.column_stack([self.intercept_, np.reshape(self.coef_, (outputs, terms - 1))])
+        matrix = np.empty(self._fitted.support.shape)
+        matrix[:, 0], matrix[:, 1:] = self.intercept_, self.coef_
+        return matrix
 
     def _split(self, matrix: Any) -> tuple[Any, Any]:
         """The intercept's entries and the others', shaped as users see them."""
@@ -116,7 +116,7 @@ class FittedModel:
         delay, inputs = self.max_delay_, self._inputs(X)
         start = self._level[None] if y_init is None else self._start(y_init, X)
         whole = len(start) == len(inputs)
-        record = self._join(inputs, start if whole else None, lengths)
+        record = join(inputs, start if whole else None, self._names, lengths)
         if not whole:
             several = record.lengths is not None and len(record.lengths) > 1
             if len(start) not in (1, delay) and (several or len(start) < min(delay, record.rows)):
@@ -136,7 +136,7 @@ class FittedModel:
             The inputs that follow that data.
         """
         delay = self.max_delay_
-        record = self._join(self._inputs(X), None, None).after(self._past)
+        record = join(self._inputs(X), None, self._names).after(self._past)
         return self._run(record, hold=True, first=delay)
 
     def predict_ahead(
@@ -207,16 +207,16 @@ class FittedModel:
         return (outputs[0] if np.ndim(self.coef_) == 1 else outputs.T).copy()
 
     def _inputs(self, X: Any) -> Floats:
-        if self.n_features_in_ == 0 and (X is None or isinstance(X, numbers.Number)):
-            return np.empty((whole_number(X, "X, the number of rows,", MAX_STEPS, 0), 0))
-        if X is None or isinstance(X, numbers.Number):
-            raise TypeError(f"X must hold rows of the inputs {self.input_names_}, not {X!r}")
         count = len(self.input_names_)
+        if X is None or isinstance(X, (int, float, np.number)):
+            if count:
+                raise TypeError(f"X must hold rows of the inputs {self.input_names_}, not {X!r}")
+            return np.empty((whole_number(X, "X, the number of rows,", MAX_STEPS, 0), 0))
         return columns_like(read_columns(X, "X", count), self._labels[0], count, "X")
 
     def _start(self, y_init: Any, X: Any) -> Floats:
         count = len(self.output_names_)
-        if np.ndim(y_init) == 0:
+        if isinstance(y_init, (int, float, np.number)):
             y_init = np.full((1, count), y_init)
         columns = read_columns(y_init, "y_init", count)
         if columns.index is not None and (index := index_of(X)) is not None:
@@ -227,11 +227,6 @@ class FittedModel:
                     "align them first, or pass arrays to pair the rows by position"
                 )
         return columns_like(columns, self._labels[1], count, "y_init")
-
-    def _join(self, inputs: Floats, outputs: Floats | None, lengths: Any) -> Record:
-        if outputs is None:
-            outputs = np.broadcast_to(np.nan, (len(inputs), len(self.output_names_)))
-        return join(inputs, outputs, self._names, lengths)
 
     def _measured(self, X: Any, y: Any, lengths: Any, weights: Any = None) -> Record:
         inputs, outputs = read_pair(X, y, weights, self.n_features_in_, len(self.output_names_))

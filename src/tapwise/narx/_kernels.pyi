@@ -12,21 +12,32 @@ def add_dots(
 ) -> None: ...
 
 @disjoint_base
+class FreeRun:
+    def __init__(
+        self,
+        factors: _Indices,
+        first: _Indices,
+        group_factors: _Indices,
+        group_first: _Indices,
+        members: _Indices,
+        is_input: _Flags,
+    ) -> None: ...
+    def run(
+        self,
+        signals: _Floats,
+        coef: _Floats,
+        given: _Flags,
+        hold: bool,
+        skipped: _Flags,
+        begin: int,
+        stretch: int,
+    ) -> int: ...
+
+@disjoint_base
 class Simulator:
     def __init__(
         self, signals: _Floats, offsets: _Indices, first: _Indices, coef: _Floats
     ) -> None: ...
-    def simulate(
-        self,
-        begin: int,
-        end: int,
-        given: _Flags,
-        hold: bool,
-        skipped: _Flags,
-        groups: Simulator,
-        first: _Indices,
-        is_input: _Flags,
-    ) -> int: ...
     def ahead(self, begin: int, end: int, wanted: _Flags, steps: int) -> int: ...
     def differentiate(
         self,

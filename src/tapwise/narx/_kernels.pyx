@@ -1,9 +1,13 @@
 """Bindings of the NARX kernels. Callers keep `begin` at or past the terms' longest delay."""
 
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint8_t
 
 from tapwise._tables cimport find_table
+
+cnp.import_array()
 
 
 cdef extern from "narx/api.h":
@@ -64,6 +68,63 @@ def add_dots(double[:, ::1] signals, const int64_t[:, ::1] offsets, Py_ssize_t b
         narx.dots(&terms, begin, begin + vector.shape[0], &vector[0], &dots[0])
 
 
+cdef class FreeRun:
+    """A model's terms and their groups, unpacked once so that a short run costs little.
+
+    A factor is a (signal, delay) pair. `members` and `is_input` are as in tw_grouping.
+    """
+
+    cdef const int64_t[:, :, ::1] factors, group_factors
+    cdef const int64_t[::1] first, group_first, members
+    cdef const uint8_t[:, ::1] is_input
+
+    def __init__(self, factors, first, group_factors, group_first, members, is_input):
+        self.factors, self.first, self.is_input = factors, first, is_input
+        self.group_factors, self.group_first, self.members = group_factors, group_first, members
+
+    def run(self, cnp.ndarray signals not None, cnp.ndarray coef not None,
+            cnp.ndarray given not None, bint hold, cnp.ndarray skipped not None, Py_ssize_t begin,
+            Py_ssize_t stretch):
+        """Returns the row that overflowed, or the number of rows. The arrays are contiguous."""
+        cdef Py_ssize_t rows = cnp.PyArray_DIM(signals, 1), outputs = self.first.shape[0] - 1, end
+        cdef Py_ssize_t own = self.factors.shape[0] * self.factors.shape[1]
+        cdef Py_ssize_t shared = self.group_factors.shape[0] * self.group_factors.shape[1]
+        cdef double *values = <double *>cnp.PyArray_DATA(signals)
+        cdef const uint8_t *known = <uint8_t *>cnp.PyArray_DATA(given)
+        cdef uint8_t *gaps = <uint8_t *>cnp.PyArray_DATA(skipped)
+        cdef int64_t *offsets = <int64_t *>PyMem_Malloc(
+            8 * (own + shared + self.members.shape[0] * TW_GAIN_ROWS))
+        if offsets == NULL:
+            raise MemoryError
+        cdef tw_model model = tw_model(
+            placed(values, rows, self.factors, offsets), <double *>cnp.PyArray_DATA(coef),
+            &self.first[0], outputs, rows)
+        cdef tw_grouping grouping = tw_grouping(
+            tw_model(placed(values, rows, self.group_factors, offsets + own), NULL,
+                     &self.group_first[0], outputs, rows),
+            &self.members[0], &self.is_input[0, 0], <double *>(offsets + own + shared))
+        try:
+            while begin < rows:
+                end = min(begin + stretch, rows)
+                with nogil:
+                    begin = narx.simulate(&model, &grouping, begin, end, known, hold, gaps)
+                if begin < end:
+                    return begin
+                PyErr_CheckSignals()
+        finally:
+            PyMem_Free(offsets)
+        return rows
+
+
+cdef tw_terms placed(double *signals, Py_ssize_t rows, const int64_t[:, :, ::1] factors,
+                     int64_t *offsets) noexcept:
+    cdef const int64_t *pair = &factors[0, 0, 0]
+    cdef Py_ssize_t i
+    for i in range(factors.shape[0] * factors.shape[1]):
+        offsets[i] = pair[2 * i] * rows - pair[2 * i + 1]
+    return tw_terms(signals, offsets, factors.shape[0], factors.shape[1])
+
+
 cdef class Simulator:
     """A model bound to the signals that it runs on and overwrites."""
 
@@ -75,18 +136,6 @@ cdef class Simulator:
         self.arrays = signals, offsets, first, coef
         self.model = tw_model(terms_of(signals, offsets), &coef[0], &first[0],
                               first.shape[0] - 1, signals.shape[1])
-
-    def simulate(self, Py_ssize_t begin, Py_ssize_t end, const uint8_t[::1] given, bint hold,
-                 uint8_t[:, ::1] skipped, Simulator groups, const int64_t[::1] first,
-                 const uint8_t[:, ::1] is_input):
-        cdef double *gains = <double *>PyMem_Malloc(first.shape[0] * TW_GAIN_ROWS * sizeof(double))
-        if gains == NULL:
-            raise MemoryError
-        cdef tw_grouping grouping = tw_grouping(groups.model, &first[0], &is_input[0, 0], gains)
-        with nogil:
-            end = narx.simulate(&self.model, &grouping, begin, end, &given[0], hold, &skipped[0, 0])
-        PyMem_Free(gains)
-        return end
 
     def ahead(self, Py_ssize_t begin, Py_ssize_t end, const uint8_t[::1] wanted, Py_ssize_t steps):
         with nogil:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tapwise import _frames
+from tapwise._frames import Columns
 from tapwise._samples import convert
 from tapwise.narx import _kernels
 from tapwise.narx._terms import Table, longest_delay
-from tapwise.regression import _frames
-from tapwise.regression._frames import Columns
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -66,9 +66,11 @@ class Record:
 
     def begin_with(self, start: Floats, count: int) -> None:
         """Set the first `count` outputs of each recording from `start` (rows or 1, outputs)."""
-        rows = np.flatnonzero(self.opening(count))
-        age = rows if self.lengths is None else self.age[rows]
-        self.outputs[:, rows] = start[np.minimum(age, len(start) - 1)].T
+        if self.lengths is None:
+            self.outputs[:, :count] = start[: min(count, self.rows)].T
+        else:
+            rows = np.flatnonzero(self.opening(count))
+            self.outputs[:, rows] = start[np.minimum(self.age[rows], len(start) - 1)].T
 
     def after(self, past: Floats) -> Record:
         """Put `past` (signals, rows) in front, as the start of the first recording."""
@@ -143,11 +145,14 @@ class Record:
         return dots
 
 
-def stretches(begin: int, end: int, work: int, least: int = 1) -> Iterator[tuple[int, int]]:
-    """Cut rows that take `work` multiplications each into calls that end soon."""
-    length = max(_STRETCH_WORK // (work + 1), least)
-    for start in range(begin, end, length):
-        yield start, min(start + length, end)
+def stretch_length(work: int) -> int:
+    """How many rows of `work` multiplications each make a call that ends soon."""
+    return _STRETCH_WORK // (work + 1) + 1
+
+
+def stretches(begin: int, end: int, work: int, least: int = 1) -> list[tuple[int, int]]:
+    length = max(stretch_length(work), least)
+    return [(start, min(start + length, end)) for start in range(begin, end, length)]
 
 
 def read_columns(data: Any, name: str, count: int = 1) -> Columns:
@@ -228,14 +233,16 @@ def read_record(
 
 def join(
     inputs: Floats,
-    outputs: Floats,
+    outputs: Floats | None,
     names: list[str],
     lengths: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> Record:
-    rows, count = outputs.shape
+    """`outputs` of None are all missing."""
+    rows, count = len(inputs), len(names) - inputs.shape[1]
     signals = np.empty((len(names) + 1, rows))
-    signals[:count], signals[count:-1], signals[-1] = outputs.T, inputs.T, 1
+    signals[:count] = np.nan if outputs is None else outputs.T
+    signals[count:-1], signals[-1] = inputs.T, 1
     return Record(signals, names, count, _lengths(lengths, rows), _weights(weights, rows))
 
 

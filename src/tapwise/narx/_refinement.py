@@ -65,7 +65,7 @@ class _Problem:
             self._simulated_at = coef.tobytes()
             try:
                 self._signals = self._record.signals.copy()
-                skipped = self._equations.simulate(coef, self._signals, self._given)
+                skipped = self._equations.simulate(np.array(coef), self._signals, self._given)
             except DivergenceError:
                 self._norm = _FAILED
             else:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._samples import as_numbers, convert
-from tapwise.regression import _frames
 from tapwise.regression._design import Fields
 
 NEGLIGIBLE = 1e-13

@@ -82,6 +82,7 @@ class Design(Arrangement):
         self.x = x if self.x_scale is None else x / self.x_scale
         self.y = y if self.y_scale is None else y / self.y_scale
         self.parts = target_parts(y)
+        self._summary: np.ndarray | None = None  # of all the rows
 
     def table(self, targets: list[int]) -> _factors.Table:
         return _factors.Table(
@@ -111,15 +112,16 @@ class Design(Arrangement):
     def fit_all(self, names: tuple[str, ...], threads: int = 1) -> Fields:
         """One fit of all the rows, for targets that miss the same ones."""
         (targets,) = self.parts
-        table, rows = self.table(targets), len(self.x)
-        shape = (table.regressors, table.targets, self.levels)
-        if self.clock is None:
-            summary = _jobs.summarize(
-                lambda *run: (table, *run), rows, shape, self.halvings, threads
-            )
-        else:
-            summary = table.summarize(0, rows)
-        return self.restore(table.solve(summary, _factors.Report(table, names, 1)), targets)
+        table = self.table(targets)
+        if self._summary is None:
+            rows, shape = table.rows, (table.regressors, table.targets, self.levels)
+            if self.clock is None and rows * table.regressors**2 > _jobs.JOB_WORK // 16:
+                self._summary = _jobs.summarize(
+                    lambda *run: (table, *run), rows, shape, self.halvings, threads
+                )
+            else:
+                self._summary = table.summarize(0, rows)
+        return self.restore(table.solve(self._summary, _factors.Report(table, names, 1)), targets)
 
     def spans_constant(self) -> bool | None:
         """Whether some combination of the regressors is constant; None if the rows are too few."""

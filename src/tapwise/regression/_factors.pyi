@@ -38,6 +38,7 @@ class Spans:
         skipped: NDArray[np.bool_] | None,
         ignored: NDArray[np.bool_] | None,
     ) -> None: ...
+    def only_grow(self, table: Table) -> bool: ...
 
 @disjoint_base
 class Tree:

@@ -37,6 +37,8 @@ cdef extern from "regression/api.h" nogil:
         const void *skipped
         const void *ignored
 
+    bint tw_only_grow(const tw_table *, const tw_windows *)
+
     ctypedef struct tw_tree:
         double *nodes
         const int64_t *offsets
@@ -148,6 +150,9 @@ cdef class Spans:
         self.arrays = (starts, ends, skipped, ignored)
         self.windows = tw_windows(<int64_t *>data(starts), <int64_t *>data(ends), length, lag,
                                   shortest, data(skipped), data(ignored))
+
+    def only_grow(self, Table table not None):
+        return tw_only_grow(&table.table, &self.windows)
 
 
 cdef class Tree:

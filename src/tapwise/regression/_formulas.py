@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._extras import need
-from tapwise.regression import _frames
 
 PER_ROW = ("weights", "groups", "times")
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapwise.regression._frames import library_of
+from tapwise._frames import library_of
 
 
 class Groups(NamedTuple):

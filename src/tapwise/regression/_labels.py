@@ -6,6 +6,7 @@ Results arrive with the target first and the fit last: (targets, fits) for a sta
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class Labels:
             return _polars_frame(columns, levels)
         import pandas as pd
 
-        names = levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
+        names = _index(levels[0]) if len(levels) == 1 else pd.MultiIndex.from_product(levels)
         flat = columns.reshape(len(names), columns.shape[-1])
         return pd.DataFrame(flat.T, index=index, columns=names, copy=False)
 
@@ -81,7 +82,7 @@ class SingleLabels(Labels):
         import pandas as pd
 
         if values.ndim == 1:
-            return pd.Series(values, index=self.regressors)
+            return pd.Series(values, index=_index(self.regressors), copy=False)
         return pd.DataFrame(values, index=self.regressors, columns=columns)
 
     def per_fit(self, values: np.ndarray) -> Any:
@@ -113,6 +114,18 @@ class SingleLabels(Labels):
 
     def covariances(self, values: np.ndarray) -> Any:
         return self._row_per_regressor(values, self.regressors)
+
+
+def _index(names: list[Any]) -> Any:
+    """pandas takes longer to index some text than a small fit takes."""
+    return _text_index(*names).view() if all(type(name) is str for name in names) else names
+
+
+@functools.lru_cache(16)
+def _text_index(*names: str) -> Any:
+    import pandas as pd
+
+    return pd.Index(names)
 
 
 def _polars_frame(columns: np.ndarray, levels: list[list[Any]]) -> Any:

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise import _frames
+from tapwise._frames import Columns
 from tapwise._parameters import frozen, whole_number
+from tapwise._results import NotFittedError
 from tapwise._samples import convert
 from tapwise._saving import Saveable
-from tapwise.regression import _factors, _frames, _jobs, _labels, _summaries, _times
-from tapwise.regression._frames import Columns
+from tapwise.regression import _factors, _jobs, _labels, _summaries, _times
 from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._results import PerFit, WithFTest
 from tapwise.regression._stream import RidgeNumbers, Stream, StreamNumbers
@@ -143,13 +145,10 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
                 )
             stream = Stream(regressors, targets, (None,), 0, x.names, y.names, x.library)
         y_names = stream.y_names if stream.targets > 1 else None
-        return stream.with_rows(
-            _frames.in_order(x, stream.x_names, stream.regressors, "X"),
-            _frames.in_order(y, y_names, stream.targets, "y"),
-            weights,
-            self._halvings,
-            self._threads,
-        )
+        x_values = _frames.in_order(x, stream.x_names, stream.regressors, "X")
+        y_values = _frames.in_order(y, y_names, stream.targets, "y")
+        few = weights is None and stream.with_plain_rows(x_values, y_values[:, 0], self._halvings)
+        return few or stream.with_rows(x_values, y_values, weights, self._halvings, self._threads)
 
     def merge(self, other: LeastSquares) -> Self:
         """Add the rows of another fit, as if they had followed this one's; return this object.
@@ -297,10 +296,6 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
             _restored_names(columns["y_names"], targets),
             _frames.check_choice(columns["library"], "library", ("numpy", "pandas", "polars")),
         )
-
-
-class NotFittedError(ValueError, AttributeError):
-    """Also an AttributeError, so that `hasattr` and inspectors pass over the results."""
 
 
 def _check_ridge(ridge: Any, regressors: int) -> None:

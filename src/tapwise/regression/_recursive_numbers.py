@@ -22,9 +22,14 @@ class FinalNumbers(Numbers):
         self.model, self.design, self.constraints = model, model._design, model._constraints
         self.centred = bool(self.design.levels) and self.constraints is None
         self.discounted = bool(self.design.halvings)
-        names = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts")
-        self.fields = self.expand(self.design.fit_all(names, model._threads))
+        self.fields = self.compute("coefficients")
         self.diffuse_rows = int(self.fields["counts"][0, 2, 0])
+
+    def compute(self, name: str) -> Fields:
+        names: tuple[str, ...] = ("coefficients", "counts")
+        if name not in names:
+            names = ("deviations", "covariances", "pivots", "squares")
+        return self.expand(self.design.fit_all(names, self.model._threads))
 
     def expand(self, fields: Fields) -> Fields:
         return fields if self.constraints is None else self.constraints.expand(fields)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._samples import convert
-from tapwise.regression import _frames, _times
+from tapwise.regression import _times
 from tapwise.regression._groups import Groups, read_groups
 
 _PER_ROW = ("y", "x", "weights", "groups", "times", "index")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tapwise.regression._frames import library_of
+from tapwise._frames import library_of
 
 # Keyed by the spellings of NumPy, pandas and Polars. Months and years have no fixed length.
 _NANOSECONDS = {

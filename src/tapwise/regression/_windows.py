@@ -91,8 +91,10 @@ class Windows:
             return values
         return _jobs.move_rows(values, self.places, threads)
 
-    def still_needed(self) -> np.ndarray:
+    def still_needed(self) -> np.ndarray | slice:
         """The rows that the window or the forecast of a later row could use."""
+        if self.starts is None and self.clock is None:
+            return slice(max(self.rows - self.length - 1, 0), None)
         floors = self._floors()
         last_rows = np.searchsorted(floors, floors, "right") - 1
         needed = np.arange(self.rows) >= self._bounds(lag=1)[0][last_rows]
@@ -149,12 +151,14 @@ class Windows:
             spans = self._spans(lag, None if complete is None else complete[:, targets[0]], first)
             report = _factors.Report(table, names, self.rows, min_rows, robust)
             block = _block_size(table.regressors)
-            tree = self._grow_tree(table, block, threads)
             rotations = 8 + (2 * self.length * table.targets if robust else 0)
             work = rotations * _jobs.factor_entries(table.regressors, table.targets)
             size = _power_of_two(
                 _jobs.JOB_WORK // work, 8 if robust else 8 * block, _jobs.MAX_JOB_ROWS
             )
+            # Windows that only grow are built one on another, from the first of a job.
+            chained = spans.only_grow(table) and not first and self.rows <= size
+            tree = self._grow_tree(table, block, 0 if chained else self.length // block, threads)
             job = partial(table.fit_windows, spans, tree, report)
             # Inverting a factor takes as long as a rotation for every three regressors.
             slow = min(size, self.rows) * work * (1 + table.regressors // 24) > _jobs.SLOW_JOB_WORK
@@ -168,8 +172,9 @@ class Windows:
             return _jobs.take_fits(report, self.places[first:], threads)
         return report[..., first:].copy() if first else report
 
-    def _grow_tree(self, table: _factors.Table, block: int, threads: int) -> _factors.Tree:
-        blocks = self.length // block
+    def _grow_tree(
+        self, table: _factors.Table, block: int, blocks: int, threads: int
+    ) -> _factors.Tree:
         heights = blocks.bit_length() if blocks > DIRECT_BLOCKS else 0
         tree = _factors.Tree(table, block, heights)
         for height in range(heights):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._parameters import whole_number
 from tapwise._samples import convert
-from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _frames, _model
+from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _model
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
 from tapwise.regression._hypotheses import WithHypotheses

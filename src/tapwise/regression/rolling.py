@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tapwise import _frames
 from tapwise._parameters import whole_number
-from tapwise.regression import _frames, _model, _times
+from tapwise.regression import _model, _times
 from tapwise.regression._labels import Labels
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
 from tapwise.regression._rolling_numbers import RollingNumbers

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tapwise import _frames
 from tapwise._estimator import SaveableEstimator
 from tapwise._samples import as_numbers, convert
 
@@ -52,13 +54,14 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
     def _rows(self, X: Any, first: bool = False) -> Floats:
         if not first and not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        if self._is_clean(X):
-            return X
+        if (rows := self._clean(X)) is not None:
+            return rows
         return validate_data(self, _unmasked(X), reset=first, dtype=np.float64)
 
     def _rows_and_targets(self, X: Any, y: Any, first: bool, multi: bool) -> tuple[Floats, Floats]:
-        if _is_finite_array(y, 1) and self._is_clean(X) and len(X) == len(y):
-            return X, y
+        rows, targets = self._clean(X), _plain(y, 1)
+        if rows is not None and targets and len(rows) == len(targets.values):
+            return rows, targets.values
         X, y = validate_data(
             self,
             _unmasked(X),
@@ -70,15 +73,14 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
         )
         return X, np.asarray(y, np.float64)
 
-    def _is_clean(self, X: Any) -> bool:
-        """Whether scikit-learn's checks, which cost far more than a row's update, would pass X."""
+    def _clean(self, X: Any) -> Floats | None:
+        """X's values, if they would pass scikit-learn's checks, which cost more than an update."""
         own = vars(self)
-        return (
-            "feature_names_in_" not in own
-            and "n_features_in_" in own
-            and _is_finite_array(X, 2)
-            and X.shape[1] == own["n_features_in_"]
-        )
+        columns = _plain(X, 2) if "n_features_in_" in own else None
+        if columns is None or columns.values.shape[1] != own["n_features_in_"]:
+            return None
+        names = own["feature_names_in_"].tolist() if "feature_names_in_" in own else None
+        return columns.values if columns.names == names else None
 
 
 def read_weights(weights: Any, rows: int, first: bool) -> Floats | None:
@@ -92,9 +94,28 @@ def read_weights(weights: Any, rows: int, first: bool) -> Floats | None:
     return np.broadcast_to(array, rows)
 
 
-def _is_finite_array(value: Any, ndim: int) -> bool:
-    plain = type(value) is np.ndarray and value.dtype == np.float64 and value.ndim == ndim
-    return plain and value.flags.aligned and 0 < value.size < 1 << 16 and np.isfinite(value).all()
+def _plain(value: Any, ndim: int) -> _frames.Columns | None:
+    """An array or a data frame as finite doubles; None for anything that needs a closer look."""
+    if type(value) is not np.ndarray and _frames.library_of(value) == "numpy":
+        return None
+    try:
+        columns = _frames.read(value, "X")
+    except TypeError:
+        return None
+    values = columns.values
+    if (
+        values.dtype != np.float64
+        or values.ndim != ndim
+        or not values.size
+        or not values.flags.aligned
+    ):
+        return None
+    # The quickest pass that any NaN or infinity spoils.
+    flat = values.T if values.flags.f_contiguous else values
+    finite = (
+        math.isfinite(np.vdot(flat, flat)) if flat.flags.c_contiguous else np.isfinite(flat).all()
+    )
+    return columns if finite else None
 
 
 def _unmasked(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""KRLS-T as the paper gives it, in place. A newcomer that is pruned at once leaves Q alone."""
+"""The kernel filters as their papers give them, in place."""
 
 import numpy as np
 from numba import njit
@@ -15,6 +15,7 @@ def multiply(matrix, vector, product, n):
 
 @njit(fastmath=True, cache=True)
 def krlst(u, d, width, budget, noise, forgetting, jitter):
+    """A newcomer that is pruned at once leaves Q alone."""
     size = budget + 1
     centres = np.zeros((u.shape[1], size))
     K, Q, cov = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
@@ -82,4 +83,26 @@ def krlst(u, d, width, budget, noise, forgetting, jitter):
                 matrix[leaving, j] = matrix[n, j]
             for j in range(n):
                 matrix[j, leaving] = matrix[j, n]
+    return y
+
+
+@njit(fastmath=True, cache=True)
+def qklms(u, d, width, budget, step, radius):
+    centres, weights, squares = np.zeros((u.shape[1], budget)), np.zeros(budget), np.zeros(budget)
+    y, n, rate = np.zeros(len(d)), 0, -0.5 / width**2
+    for k in range(len(d)):
+        squares[:n] = 0
+        for i in range(u.shape[1]):
+            for j in range(n):
+                squares[j] += (centres[i, j] - u[k, i]) ** 2
+        for j in range(n):
+            y[k] += weights[j] * np.exp(rate * squares[j])
+        change, nearest = step * (d[k] - y[k]), squares[: max(n, 1)].argmin()
+        if n and squares[nearest] <= radius**2:
+            weights[nearest] += change
+        elif n < budget:
+            centres[:, n], weights[n] = u[k], change
+            n += 1
+        else:
+            weights[nearest] += change * np.exp(rate * squares[nearest])
     return y
