@@ -131,6 +131,17 @@ def test_growth_with_the_window(race, window):
     race("Growth", f"window {window:,}", rolling_fit(rows, window), base, rows, unit="row")
 
 
+@pytest.mark.parametrize("window", [1000, 30_000])
+def test_growth_of_robust_errors_with_the_window(race, window):
+    x, y = sample(120_000, 5)
+
+    def errors(window):
+        return lambda: RollingOLS(y, x, window).fit(cov_type="HC0").bse
+
+    base = {f"window {WINDOW}": errors(WINDOW)}
+    race("Growth", f"HC0, window {window:,}", errors(window), base, len(y), unit="row")
+
+
 def test_growth_with_the_rows(race):
     base = {"1,000,000 rows": (rolling_fit(10**6, WINDOW), 10**6)}
     race("Growth", "10,000,000 rows", rolling_fit(10**7, WINDOW), base, 10**7, unit="row")

@@ -42,6 +42,12 @@ static inline bool tw_only_grow(const tw_table *table, const tw_windows *w) {
     return !w->starts && !w->ends && !w->ignored && !table->halvings && w->length >= table->rows;
 }
 
+/* Whether White's covariance comes from fourth moments, which are many, rather than from rows. */
+static inline bool tw_keeps_moments(tw_shape s, ptrdiff_t length) {
+    const double k = (double)s.regressors + 1, moments = k * k * k * k / 8;
+    return moments * (double)s.targets < 2e5 && (double)length > 24 + moments / 24;
+}
+
 /* Summaries of aligned runs of rows: node j of height h covers `block << h` rows from j times
  * that, and is number offsets[h] + j of `nodes`. */
 typedef struct {
@@ -74,7 +80,7 @@ typedef struct {
  * Scratch space is aligned to TW_ALIGNMENT. */
 typedef struct {
     ptrdiff_t (*summary_size)(tw_shape);
-    size_t (*scratch_bytes)(tw_shape, ptrdiff_t block);
+    size_t (*scratch_bytes)(tw_shape, ptrdiff_t block, bool with_moments);
     /* Adds rows to a summary whose present is the row before them. */
     void (*add_rows)(const tw_table *, ptrdiff_t first, ptrdiff_t end, double *summary, void *);
     /* summary = discount * summary + later. */

@@ -5,10 +5,12 @@
 /* With more regressors, a factor in each lane outgrows the cache. */
 enum { MAX_DEALT_REGRESSORS = 128 };
 
-static size_t scratch_bytes(tw_shape s, ptrdiff_t block) {
+static size_t scratch_bytes(tw_shape s, ptrdiff_t block, bool with_moments) {
     arena space = {0};
     tiles t;
     take_tiles(&space, s, block, &t);
+    if (with_moments)
+        take_moments(&space, s);
     return space.used;
 }
 

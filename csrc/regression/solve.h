@@ -190,36 +190,11 @@ static void report_covariance(const fits *of) {
 }
 
 /* Takes from each entry of the centred row z what the earlier entries predict of it. */
-INLINE void eliminate(const fits *of, vec *restrict z) {
-    for (ptrdiff_t i = 0; i < of->shape.regressors; i++) {
-        const vec *row = pivot_row(of->shape, of->factor, i), lead = z[i];
-        for (ptrdiff_t j = i + 1; j < width(of->shape); j++)
+INLINE void eliminate(tw_shape s, vec *factor, vec *restrict z) {
+    for (ptrdiff_t i = 0; i < s.regressors; i++) {
+        const vec *row = pivot_row(s, factor, i), lead = z[i];
+        for (ptrdiff_t j = i + 1; j < width(s); j++)
             z[j] -= lead * row[j];
-    }
-}
-
-/* White's covariance needs each residual under this fit, so it reads the window again. */
-static void report_robust_covariance(const fits *of, const tw_table *table, runs window) {
-    const tw_shape s = of->shape;
-    const workspace *w = of->work;
-    vec *sum = w->other, *z = w->rows + ROW_VALUES;
-    for (ptrdiff_t t = 0; t < s.targets; t++) {
-        clear_lanes(sum, covariance_size(of));
-        runs rest = window;
-        for (ptrdiff_t left = longest_run(window); left > 0; left--, rest.first += 1) {
-            read_rows(table, rest, 1, of->place, w->rows);
-            const vec weight = w->rows[ROW_WEIGHT];
-            for (ptrdiff_t j = 0; j < width(s); j++)
-                z[j] = keep(weight > 0, z[j] - origin_of(s, of->factor)[j]);
-            eliminate(of, z);
-            const vec score = weight * z[s.regressors + t];
-            for (ptrdiff_t i = 0; i < s.regressors; i++)
-                z[i] *= w->inverse[i] * score;
-            back_substitute(of, z, s.regressors);
-            uncentre(of, z, s.regressors, splat(0));
-            add_outer(of, sum, z, s.regressors, splat(1));
-        }
-        emit_covariance(of, t, sum);
     }
 }
 
@@ -243,7 +218,7 @@ static void report_forecasts(const fits *of, const tw_table *table) {
             z[j] -= level * origin[j];
     }
     clear_lanes(z + s.regressors, s.targets);
-    eliminate(of, z);
+    eliminate(s, of->factor, z);
 
     mask outside = same_row(0);
     const vec total = tallies(s, of->factor)[TOTAL_WEIGHT];

@@ -7,7 +7,7 @@
 #ifndef TW_REGRESSION_WINDOWS_H
 #define TW_REGRESSION_WINDOWS_H
 
-#include "solve.h"
+#include "robust.h"
 
 /* Rows are weighted as at a tile's start, so forgetting must not get far within it. */
 #define MAX_HALVINGS 32
@@ -30,6 +30,7 @@ typedef struct {
     double *none;   /* the summary of no rows */
     double *so_far; /* that of the rows before `reached`, while windows only grow */
     ptrdiff_t reached;
+    moments *moments; /* NULL unless White's covariance comes from them */
     fringe leaving, entering;
     mask first, last; /* each lane's tile */
 } tiles;
@@ -196,7 +197,7 @@ static void report_window(const tiles *t, vec *f, ptrdiff_t offset) {
         discount(of.shape, f, fading(t->table, t->first, of.place));
     report_fits(&of);
     if (t->report->robust && (wanted[TW_DEVIATIONS] || wanted[TW_COVARIANCES]))
-        report_robust_covariance(&of, t->table, rows);
+        report_robust_covariance(&of, t->moments, t->table, rows);
     if (wanted[TW_FORECASTS])
         report_forecasts(&of, t->table);
 }
@@ -222,7 +223,11 @@ static void fit_windows(const tw_table *table, const tw_windows *windows, const 
                         ptrdiff_t first, ptrdiff_t end, const tw_report *report, void *scratch) {
     const uint64_t mode = flush_denormals();
     tiles t = {table, windows, report};
-    take_tiles(&(arena){scratch}, table->shape, tree->block, &t);
+    arena space = {scratch};
+    take_tiles(&space, table->shape, tree->block, &t);
+    moments kept = {0};
+    if (report->robust && tw_keeps_moments(table->shape, windows->length))
+        kept = take_moments(&space, table->shape), t.moments = &kept;
     memset(t.none, 0, factor_size(table->shape) * sizeof(double));
     while (first < end) {
         const ptrdiff_t share = MIN(tree->block, (end - first + LANES - 1) / LANES);
@@ -241,6 +246,7 @@ static void fit_windows(const tw_table *table, const tw_windows *windows, const 
             factor_runs(&t, tree,
                         (runs){window_rows(&t, count - 1).first, window_rows(&t, 0).end, 1});
         read_fringes(&t, count);
+        kept.restarts = 4;
         fit_halves(&t, t.work.factor, 0, count, t.halves);
     }
     restore_float_mode(mode);

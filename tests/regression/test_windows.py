@@ -185,3 +185,53 @@ def test_no_matrix_per_row_unless_asked_for():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * x.nbytes
+
+
+def white_errors(x, y, weights):
+    """HC0 standard errors by QR, for a first column of ones."""
+    used = np.isfinite(y)
+    x, y, roots = x[used], y[used], np.sqrt(weights[used])
+    shift = np.eye(x.shape[1])
+    shift[0, 1:] = -np.median(x[:, 1:], axis=0)
+    q, r = np.linalg.qr((x + np.outer(x[:, 0], shift[0] - np.eye(len(shift))[0])) * roots[:, None])
+    y = (y - np.median(y)) * roots
+    return np.linalg.norm(shift @ np.linalg.solve(r, q.T * (y - q @ (q.T @ y))), axis=1)
+
+
+@pytest.mark.parametrize("window", [40, 333, 1500, None])
+@pytest.mark.parametrize("halflife", [None, 60])
+@pytest.mark.parametrize("trouble", ["none", "outliers", "epoch", "quiet", "groups"])
+def test_robust_errors_of_long_windows_depend_on_their_own_rows_alone(window, halflife, trouble):
+    x, y = sample(6000, 4)
+    rows, groups = np.arange(6000), np.zeros(6000)
+    y, weights = np.c_[y, y[::-1]], 1.0 + rows % 3
+    y[::97] = np.nan
+    if trouble == "outliers":
+        x[700, 1], y[2100], x[2300, 2] = 1e12, 1e200, 1e4
+    elif trouble == "epoch":
+        x[:, 1], y = 1.7e9 + rows, y + rows[:, None] + 1e9
+    elif trouble == "quiet":
+        y[:2000] *= 1e7
+    elif trouble == "groups":
+        groups = rows // 2100
+    model = RollingWLS(
+        y,
+        x,
+        window,
+        weights=weights,
+        expanding=True,
+        halflife=halflife,
+        groups=groups if trouble == "groups" else None,
+    )
+    results = model.fit(cov_type="HC0")
+    for last in range(29, 6000, 41):
+        own = (rows <= last) & (rows > last - (window or 6000)) & (groups == groups[last])
+        if own.sum() < 20 or (trouble == "outliers" and own[[700, 2100]].any()):
+            continue
+        faded = weights[own] * 0.5 ** ((last - rows[own]) / (halflife or np.inf))
+        for target in (0, 1):
+            expected = white_errors(x[own], y[own, target], faded)
+            np.testing.assert_allclose(results.bse[last, :, target], expected, rtol=1e-8)
+    variances = np.diagonal(results.cov_params(), axis1=1, axis2=2).swapaxes(1, 2)
+    if trouble != "outliers":
+        np.testing.assert_allclose(variances[-900:], results.bse[-900:] ** 2, rtol=1e-9)

@@ -37,6 +37,7 @@ cdef extern from "regression/api.h" nogil:
         const void *skipped
         const void *ignored
 
+    bint tw_keeps_moments(tw_shape, Py_ssize_t)
     bint tw_only_grow(const tw_table *, const tw_windows *)
 
     ctypedef struct tw_tree:
@@ -52,7 +53,7 @@ cdef extern from "regression/api.h" nogil:
 
     ctypedef struct tw_regression:
         Py_ssize_t summary_size(tw_shape)
-        size_t scratch_bytes(tw_shape, Py_ssize_t)
+        size_t scratch_bytes(tw_shape, Py_ssize_t, bint)
         void add_rows(const tw_table *, Py_ssize_t, Py_ssize_t, double *, void *) nogil
         void merge(tw_shape, double *, double, const double *, void *) nogil
         Py_ssize_t drop_ones(tw_shape, const double *, const double *, double *, double *, void *)
@@ -99,8 +100,8 @@ cdef Memory allocate(size_t size):
     return memory
 
 
-cdef Memory scratch_for(tw_shape shape, Py_ssize_t block=0):
-    return allocate(kernels.scratch_bytes(shape, block))
+cdef Memory scratch_for(tw_shape shape, Py_ssize_t block=0, bint with_moments=False):
+    return allocate(kernels.scratch_bytes(shape, block, with_moments))
 
 
 cdef cnp.ndarray zeros(cnp.npy_intp count):
@@ -150,6 +151,9 @@ cdef class Spans:
         self.arrays = (starts, ends, skipped, ignored)
         self.windows = tw_windows(<int64_t *>data(starts), <int64_t *>data(ends), length, lag,
                                   shortest, data(skipped), data(ignored))
+
+    def keep_moments(self, Table table not None):
+        return tw_keeps_moments(table.table.shape, self.windows.length)
 
     def only_grow(self, Table table not None):
         return tw_only_grow(&table.table, &self.windows)
@@ -212,7 +216,8 @@ cdef class Table:
 
     def fit_windows(self, Spans spans not None, Tree tree not None, Report report not None,
                     Py_ssize_t first, Py_ssize_t end):
-        cdef Memory scratch = scratch_for(self.table.shape, tree.tree.block)
+        cdef Memory scratch = scratch_for(
+            self.table.shape, tree.tree.block, report.report.robust and spans.keep_moments(self))
         with nogil:
             kernels.fit_windows(&self.table, &spans.windows, &tree.tree, first, end,
                                 &report.report, scratch.aligned)

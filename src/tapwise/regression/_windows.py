@@ -150,22 +150,34 @@ class Windows:
             table = design.table(targets)
             spans = self._spans(lag, None if complete is None else complete[:, targets[0]], first)
             report = _factors.Report(table, names, self.rows, min_rows, robust)
-            block = _block_size(table.regressors)
-            rotations = 8 + (2 * self.length * table.targets if robust else 0)
-            work = rotations * _jobs.factor_entries(table.regressors, table.targets)
-            size = _power_of_two(
-                _jobs.JOB_WORK // work, 8 if robust else 8 * block, _jobs.MAX_JOB_ROWS
-            )
-            # Windows that only grow are built one on another, from the first of a job.
-            chained = spans.only_grow(table) and not first and self.rows <= size
-            tree = self._grow_tree(table, block, 0 if chained else self.length // block, threads)
-            job = partial(table.fit_windows, spans, tree, report)
-            # Inverting a factor takes as long as a rotation for every three regressors.
-            slow = min(size, self.rows) * work * (1 + table.regressors // 24) > _jobs.SLOW_JOB_WORK
-            _jobs.run_jobs(job, first if self.places is None else 0, self.rows, size, threads, slow)
+            self._fill(report, table, spans, robust, threads, first if self.places is None else 0)
             fields = {name: self._unsorted(report.fields[name], first, threads) for name in names}
             reports.append(design.restore(fields, targets, robust))
         return join_parts(reports, design.parts)
+
+    def _fill(
+        self,
+        report: _factors.Report,
+        table: _factors.Table,
+        spans: _factors.Spans,
+        robust: bool,
+        threads: int,
+        first: int,
+    ) -> None:
+        block = _block_size(table.regressors)
+        rotations = 8 + (2 * self.length * table.targets if robust else 0)
+        work = rotations * _jobs.factor_entries(table.regressors, table.targets)
+        shortest = 8 * block
+        if robust:  # a job starts its moments from a whole window, or else reads every window
+            shortest = max(2 * self.length, 64 * block) if spans.keep_moments(table) else 8
+        size = _power_of_two(_jobs.JOB_WORK // work, shortest, _jobs.MAX_JOB_ROWS)
+        # Windows that only grow are built one on another, from the first of a job.
+        chained = spans.only_grow(table) and not first and self.rows <= size
+        tree = self._grow_tree(table, block, 0 if chained else self.length // block, threads)
+        # Inverting a factor takes as long as a rotation for every three regressors.
+        slow = min(size, self.rows) * work * (1 + table.regressors // 24) > _jobs.SLOW_JOB_WORK
+        job = partial(table.fit_windows, spans, tree, report)
+        _jobs.run_jobs(job, first, self.rows, size, threads, slow)
 
     def _unsorted(self, report: np.ndarray, first: int, threads: int) -> np.ndarray:
         if self.places is not None:

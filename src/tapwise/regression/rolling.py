@@ -138,7 +138,7 @@ class RollingWLS(_model.Model):
         Parameters
         ----------
         cov_type : {"nonrobust", "HC0", "HCCM"}
-            The last two are White's covariance, which takes time in proportion to the window.
+            The last two are White's covariance.
         use_t : bool
             Whether p-values and intervals use Student's t, not the normal distribution.
         method, cov_kwds, reset, params_only
