@@ -250,6 +250,7 @@ class Equalizer(Filter):
         """Forget all that was learned, and any samples or training that wait."""
         super().reset()
         self._sample_layout = Layout(self.inputs, self.channels, self._dtype)
+        self._unknown = np.broadcast_to(np.array(np.nan, self._dtype), 1 << 48)
         self._in_use = threading.Lock()
         self._unfinished: NDArray[Any] = np.empty(0, self._dtype)
         # By output, from the next on.
@@ -262,6 +263,10 @@ class Equalizer(Filter):
             raise RuntimeError("this filter is in use by another thread; give each its own")
         try:
             rows, unfinished = self._symbol_rows(x)
+            if d is None and not len(self._training):
+                result = run(rows, self._unknown[: len(rows)])
+                self._unfinished = unfinished
+                return result
             training = self._training if d is None else self._training_with(d)
             result = run(rows, _first_or_unknown(training, len(rows)))
             self._unfinished = unfinished
@@ -272,7 +277,10 @@ class Equalizer(Filter):
 
     def _symbol_rows(self, x: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
         """One row per whole symbol, and the samples left over."""
-        samples, spacing = self._sample_layout.inputs_from(x), self.samples_per_symbol
+        spacing = self._settings["samples_per_symbol"]
+        if spacing == 1 and type(x) is np.ndarray and x.ndim:  # the driver checks these itself
+            return x, self._unfinished
+        samples = self._sample_layout.inputs_from(x)
         if spacing == 1:
             return samples, self._unfinished
         if len(self._unfinished):
@@ -314,7 +322,7 @@ class Equalizer(Filter):
         self._training = np.array(training, self._dtype)
 
     def _extra_attributes(self) -> dict[str, Any]:
-        own = ("_table", "_sample_layout", "_in_use", "_unfinished", "_training")
+        own = ("_table", "_sample_layout", "_in_use", "_unknown", "_unfinished", "_training")
         return {k: v for k, v in super()._extra_attributes().items() if k not in own}
 
 
@@ -328,10 +336,6 @@ def _per_channel(series: NDArray[Any], row: tuple[int, ...]) -> NDArray[Any]:
 def _first_or_unknown(training: NDArray[Any], count: int) -> NDArray[Any]:
     if count <= len(training):
         return training[:count]
-    shape = (count, *training.shape[1:])
-    if not len(training):
-        unknown = np.array(np.nan, training.dtype)
-        return np.ndarray(shape, training.dtype, unknown, strides=(0,) * len(shape))
-    padded = np.full(shape, np.nan, training.dtype)
+    padded = np.full((count, *training.shape[1:]), np.nan, training.dtype)
     padded[: len(training)] = training
     return padded
