@@ -103,7 +103,7 @@ def test_rows_may_come_in_any_form_and_any_cuts(features):
     x = cloud(1000, features, 3).round()
     pca = tw.OnlinePCA(3)
     holed = np.ma.masked_array(x[:3], np.eye(3, features))
-    parts = [x[0].tolist(), x[1:8].astype("int16"), [], x[:0], holed, np.full(20, np.inf)]
+    parts = [x[0].tolist(), x[1:8].astype("int16"), [], x[:0], holed, np.full(features, np.inf)]
     for part in [*parts, pd.DataFrame(x[8:99]), np.asfortranarray(x[99:])]:
         pca.update(part)
     assert pca.count == 1000
