@@ -75,8 +75,7 @@ class WithHypotheses(Results):
 
         `scalar` is accepted as in statsmodels, and changes nothing.
         """
-        from scipy import special
-
+        special = need("scipy.special", "regression")
         effect, values, spread = self._contrasts(r_matrix)
         count, degrees = len(effect), self._numbers.df_resid[0, 0].item()
         with np.errstate(all="ignore"):

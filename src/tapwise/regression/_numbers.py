@@ -194,16 +194,14 @@ def check_alpha(alpha: float) -> None:
 
 def two_sided(statistic: np.ndarray, degrees: Any) -> np.ndarray:
     """The p-value under Student's t or, for `degrees` of None, the normal distribution."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     low = -abs(statistic)
     return 2 * (special.ndtr(low) if degrees is None else special.stdtr(degrees, low))
 
 
 def half_width(alpha: float, degrees: Any = None) -> Any:
     """Of an interval of confidence `1 - alpha` under that distribution, in standard errors."""
-    from scipy import special
-
+    special = need("scipy.special", "regression")
     check_alpha(alpha)
     if degrees is None:
         return -special.ndtri(alpha / 2)
