@@ -7,6 +7,7 @@ from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1000)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
