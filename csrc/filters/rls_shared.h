@@ -68,7 +68,7 @@ static void open_shared(shared_group *g, int leader) {
     const bank *b = g->bank;
     const tw_config *config = &b->configs[leader];
     const ptrdiff_t n = weight_count(config), history = n - config->inputs;
-    memcpy(g->state, state_of(b, leader), needs(config).state);
+    copy_arena(g->state, state_of(b, leader), needs(config).state);
     g->model = take_rls(config, &(arena){g->state});
     memset(g->model.guard.block[0], 0, (WINDUP_ARRAYS - WINDUP_INPUT_ARRAYS) * n * sizeof(double));
     for (ptrdiff_t i = 0; i < n; i++)
