@@ -48,7 +48,7 @@ def use_members(instance):
     for name in dir(instance):
         if not name.startswith("_") and name != "reset":
             with working_or_naming_an_extra():
-                member = getattr(instance, name)
+                member = getattr(instance, name, None)
                 if inspect.ismethod(member) and all(
                     parameter.default is not parameter.empty
                     for parameter in inspect.signature(member).parameters.values()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tapwise._extras import need
 from tapwise.regression._constraints import product, read_equations
 from tapwise.regression._numbers import half_width, quadratic_form, two_sided
 from tapwise.regression._results import Results
