@@ -265,4 +265,6 @@ def test_kernel_filter(versus, job, form, rows, size):
                 np.ascontiguousarray(x), np.ascontiguousarray(d), 1.0, size, *parameters
             )
         }
+    for peer in peers.values():
+        peer()  # numba compiles
     versus("Kernel filter", ours, peers, "centres")

@@ -139,14 +139,18 @@ class OnlinePCA(Saveable):
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
         """The coordinates of one row or many along the components; NaN if a value is missing."""
-        given, axes = self._read(x)[0], self.components.T
+        given, axes = self._read(x)[0], self.components.T.copy()
         self._check_shape(given, "x", self._features)
         rows, mean = given.reshape(-1, self._features), self._learned()["mean"]
         scores, length = np.empty((len(rows), self._n_components)), _CACHED_VALUES // len(mean) + 64
+        # Subtracting the mean first costs a pass, and saves digits only if it is large.
+        far = abs(mean).max() > 100 * self.variances[-1] ** 0.5
         with np.errstate(invalid="ignore"):
             for start in range(0, len(rows), length):
-                part = slice(start, start + length)
-                np.matmul(convert(rows[part], np.float64) - mean, axes, out=scores[part])
+                part = convert(rows[start : start + length], np.float64)
+                np.matmul(part - mean if far else part, axes, out=scores[start : start + length])
+        if not far:
+            scores -= mean @ axes
         scores[np.isinf(scores)] = np.nan
         return scores if given.ndim == 2 else scores[0]
 

@@ -183,3 +183,13 @@ def test_predict(start, end):
     assert_allclose(ours.mae, abs(errors).mean(), rtol=1e-6)
     with pytest.raises(ValueError, match="exog"):
         ours.predict(58, 61)
+
+
+@pytest.mark.parametrize("alternative", ["increasing", "decreasing"])
+def test_one_sided_heteroskedasticity(alternative):
+    x, y = sample(80, 3)
+    ours, theirs = (
+        m.RecursiveLS(y, x).fit().test_heteroskedasticity("breakvar", alternative=alternative)
+        for m in (regression, sm)
+    )
+    assert_allclose(ours, theirs, rtol=1e-6)

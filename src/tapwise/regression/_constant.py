@@ -40,6 +40,7 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
     """
     has_constant = check_choice(has_constant, "has_constant", ("skip", "add", "raise"))
     library = library_of(data)
+    frame: Any
     if library == "numpy":
         frame = convert(as_matrix(read(data, "data"), "data").values, np.float64)
         present = any(map(_is_constant, frame.T))

@@ -175,11 +175,14 @@ def _inspect(x: np.ndarray, with_levels: bool) -> tuple[list[int], np.ndarray | 
     lows, highs = _factors.ranges(x, GLANCE)
     levels: list[int] = []
     scales = {}
-    for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
+    for j, low in enumerate(lows):
+        high = highs[j]
         if with_levels and not levels and not low < high:
             (low,), (high,) = _factors.ranges(x[:, j : j + 1], len(x))
             if low == high != 0:
-                levels, scales[j] = [j], low
+                levels = [j]
+                if low != 1:
+                    scales[j] = low
                 continue
         if not 1 / SAFE_SIZE < max(-low, high) < SAFE_SIZE:
             scales[j] = _power_of_two_near(x[:, j])
@@ -187,7 +190,7 @@ def _inspect(x: np.ndarray, with_levels: bool) -> tuple[list[int], np.ndarray | 
         levels = _full_dummies(
             x, [j for j, low in enumerate(lows) if not (low < 0 or highs[j] > 1)]
         )
-    if all(scale == 1 for scale in scales.values()):
+    if not scales or all(scale == 1 for scale in scales.values()):
         return levels, None
     return levels, np.array([scales.get(j, 1.0) for j in range(x.shape[1])])
 

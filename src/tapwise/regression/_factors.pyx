@@ -311,8 +311,11 @@ def time_starts(const int64_t[::1] clock, const int64_t[::1] floors, uint64_t ti
 
 
 def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
-    """The running sum of the residuals whose error is finite, over their standard deviation."""
-    cdef Py_ssize_t rows = len(residuals), count = 0, i
+    """The running sum of the residuals whose error is finite, over their standard deviation.
+
+    It starts one row later for each row that raised the rank, which has a residual but no error.
+    """
+    cdef Py_ssize_t rows = len(residuals), count = 0, diffuse = 0, i
     cdef cnp.ndarray path = zeros(rows)
     cdef const double *error = <double *>data(errors)
     cdef const double *residual = <double *>data(residuals)
@@ -322,6 +325,8 @@ def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
         if isfinite(error[i]):
             total += residual[i]
             count += 1
+        else:
+            diffuse += residual[i] == 0
         sums[i] = total
     mean = total / count
     for i in range(rows):
@@ -330,7 +335,7 @@ def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
     scale = sqrt((count - 1) / squares) if squares > 0 else NAN
     for i in range(rows):
         sums[i] *= scale
-    return path
+    return path[diffuse:]
 
 
 def ranges(cnp.ndarray x not None, Py_ssize_t rows):

@@ -48,7 +48,7 @@ def rows_of(data: Any, subset: Any, options: dict[str, Any]) -> tuple[Any, dict[
             return [values[row] for row in rows]
         return getattr(values, "iloc", values)[rows]
 
-    whole = [k for k in PER_ROW if np.shape(options.get(k))[:1] == (len(data),)]
+    whole = [k for k in PER_ROW if np.shape(options.get(k, 0))[:1] == (len(data),)]
     return picked(data), options | {name: picked(options[name]) for name in whole}
 
 

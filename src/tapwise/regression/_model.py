@@ -46,15 +46,12 @@ class Model:
             times = _times.times_of_index(sample.index)
         self._windows = windows = self._lay_windows(times)
         halvings = _times.halvings_per_tick(self.forgetting, self.halflife, times)
-        clock = windows.clock if _times.is_duration(self.halflife) else None
+        clock = windows.clock if halvings and _times.is_duration(self.halflife) else None
         x, y = self._columns()
-        self._design = Design(
-            windows.arrange(x, self._threads),
-            windows.arrange(y, self._threads),
-            windows.arrange(sample.weights, self._threads),
-            halvings,
-            clock,
-        )
+        weights = sample.weights
+        if windows.places is not None:
+            x, y, weights = (windows.arrange(each, self._threads) for each in (x, y, weights))
+        self._design = Design(x, y, weights, halvings, clock)
 
     def _needs_times(self) -> bool:
         return _times.is_duration(self.halflife)

@@ -19,11 +19,10 @@ class FinalNumbers(Numbers):
     """The fit of all the rows."""
 
     def __init__(self, model: RecursiveLS) -> None:
+        super().__init__()
         self.model, self.design, self.constraints = model, model._design, model._constraints
         self.centred = bool(self.design.levels) and self.constraints is None
         self.discounted = bool(self.design.halvings)
-        self.fields = self.compute("coefficients")
-        self.diffuse_rows = int(self.fields["counts"][0, 2, 0])
 
     def compute(self, name: str) -> Fields:
         names: tuple[str, ...] = ("coefficients", "counts")

@@ -39,6 +39,10 @@ class Sample:
         cls, endog: Any, exog: Any, weights: Any = None, groups: Any = None, times: Any = None
     ) -> Sample:
         """`groups` and `times` may name a level of a pandas index."""
+        if weights is groups is times is None and _are_plain(endog, exog):
+            return cls(
+                endog[:, None].copy(), exog.copy("K"), None, None, None, "numpy", None, None, None
+            )
         y = _frames.as_matrix(_frames.read(endog, "endog"), "endog")
         x = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
         _frames.check_width(x.values.shape[1], "exog")
@@ -119,6 +123,13 @@ class Sample:
         if self.times is not None:
             return self.times
         return np.arange(len(self.x)) if self.index is None else self.index
+
+
+def _are_plain(y: Any, x: Any) -> bool:
+    """A vector and a matrix of doubles that need no further checks, which cost as much as a fit."""
+    if not (type(y) is type(x) is np.ndarray and y.dtype == x.dtype == np.float64):
+        return False
+    return x.ndim == 2 and y.shape == x.shape[:1] and 0 < x.shape[1] <= _frames.MAX_REGRESSORS
 
 
 def _own(values: np.ndarray) -> np.ndarray:

@@ -1,23 +1,22 @@
-"""Least squares on the first row, the first two, and so on; and tests of its stability."""
+"""Least squares on the first row, the first two, and so on."""
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tapwise import _frames
-from tapwise._parameters import whole_number
 from tapwise._samples import convert
-from tapwise.regression import _cusum, _diagnostics, _factors, _formulas, _model
+from tapwise.regression import _formulas, _model, _report
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
 from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._labels import Labels, SingleLabels
 from tapwise.regression._numbers import half_width
 from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
+from tapwise.regression._residual_tests import WithResidualTests
 from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
@@ -127,21 +126,21 @@ class RecursiveLS(_model.Model):
         return 0 if self._constraints is None else self._constraints.count
 
     def fit(self) -> RecursiveLSResults:
-        """Fit all the rows. The paths along them are computed when they are asked for."""
+        """The fit of all the rows, and the paths along them. Each is computed when first read."""
         return RecursiveLSResults(self)
 
 
-class RecursiveLSResults(WithLikelihood, WithHypotheses):
+class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
     """The results of `RecursiveLS.fit`. Estimates and statistics are those of all the rows."""
 
     cov_type = "nonrobust"
 
     def __init__(self, model: RecursiveLS) -> None:
-        self.model, self._final = model, FinalNumbers(model)
+        self.model = model
 
-    @property
+    @cached_property
     def _numbers(self) -> FinalNumbers:
-        return self._final
+        return FinalNumbers(self.model)
 
     @cached_property
     def _labels(self) -> Labels:
@@ -150,7 +149,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
     zvalues = PerCoefficient("The same as `tvalues`.", "tvalues")
     scale = PerFit("The estimate of the noise's variance.", "mse_resid")
     df_model = PerFit("The rank of the regressors, the constant included.")
-    nobs_diffuse = PerFit("The number of rows that have no recursive residual: the rank.", "rank")
     nobs_effective = PerFit("The same as `nobs`.", "nobs")
     loglikelihood_burn = 0
 
@@ -172,18 +170,7 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
     @cached_property
     def recursive_coefficients(self) -> CoefficientPaths:
         """The coefficients along the rows: `filtered`, `filtered_cov` and others."""
-        return CoefficientPaths(self._final)
-
-    @cached_property
-    def _one_step(self) -> np.ndarray:
-        """Each row's prediction from the rows before it, its error and its recursive residual."""
-        model = self.model
-        fields = model._windows.fit(model._design, ("forecasts",), lag=1, threads=model._threads)
-        steps = fields["forecasts"][0]
-        if model._constraints is not None:
-            with np.errstate(invalid="ignore"):
-                steps[0] += model.exog @ model._constraints.offset
-        return steps
+        return CoefficientPaths(self._numbers)
 
     @cached_property
     def fittedvalues(self) -> Any:
@@ -228,78 +215,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
         """
         return self._one_step[2].copy()
 
-    @cached_property
-    def _counted(self) -> np.ndarray:
-        """Whether each row has a recursive residual."""
-        return np.isfinite(self._one_step[1])
-
-    @cached_property
-    def _residuals(self) -> np.ndarray:
-        return self._one_step[2][self._counted]
-
-    def _accumulated(self, terms: np.ndarray) -> np.ndarray:
-        """Running sums of a term per residual, for each row from `nobs_diffuse`."""
-        spread = np.zeros(self.model.nobs)
-        spread[self._counted] = terms
-        return spread.cumsum()[self._final.diffuse_rows :]
-
-    @cached_property
-    def cusum(self) -> np.ndarray:
-        """The running sum of the recursive residuals over their standard deviation.
-
-        Entry j belongs to row `nobs_diffuse + j`.
-        """
-        steps = self._one_step
-        return _factors.cusum(steps[1], steps[2])[self._final.diffuse_rows :]
-
-    @cached_property
-    def cusum_squares(self) -> np.ndarray:
-        """The running sum of the squared recursive residuals over their total; rows as `cusum`."""
-        sums = self._accumulated(self._residuals**2)
-        return sums / (sums[-1] or np.nan) if len(sums) else sums
-
-    @cached_property
-    def _progress(self) -> np.ndarray:
-        """For each entry of `cusum`, the share of the residuals that it has summed."""
-        if self.model._design.halvings:
-            raise ValueError("the CUSUM tests hold only without forgetting")
-        count = len(self._residuals)
-        if count < 4:
-            raise ValueError(f"the CUSUM tests need 4 recursive residuals, and there are {count}")
-        return self._accumulated(np.ones(count)) / count
-
-    def cusum_bounds(self, alpha: float = 0.05) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper lines that `cusum` crosses with chance `alpha` if nothing changes."""
-        width = (1 + 2 * self._progress) * math.sqrt(len(self._residuals))
-        upper = _cusum.cusum_coefficient(alpha) * width
-        return -upper, upper
-
-    def cusum_squares_bounds(self, alpha: float = 0.05) -> tuple[np.ndarray, np.ndarray]:
-        """The same lines for `cusum_squares`."""
-        line, margin = self._progress, _cusum.squares_margin(alpha, len(self._residuals))
-        return line - margin, line + margin
-
-    def _break_test(self, statistic: float, pvalue: float, residual: int) -> _cusum.BreakTest:
-        # The residuals of an exact fit are rounding errors, whose pattern means nothing.
-        rounding = 1e-28 * self.centered_tss + 1e-31 * self.uncentered_tss
-        if not self.ssr > rounding or math.isnan(statistic):
-            return _cusum.BreakTest(math.nan, math.nan, None)
-        row = np.flatnonzero(self._counted)[residual]
-        return _cusum.BreakTest(statistic, pvalue, self.model._sample.row_labels()[row])
-
-    def cusum_test(self) -> _cusum.BreakTest:
-        """Test for a change in the coefficients: (statistic, pvalue, break_date)."""
-        width = (1 + 2 * self._progress) * math.sqrt(len(self._residuals))
-        statistic = float((abs(self.cusum) / width).max())
-        place = _cusum.likeliest_shift(self._residuals)
-        return self._break_test(statistic, _cusum.cusum_pvalue(statistic), place)
-
-    def cusum_squares_test(self) -> _cusum.BreakTest:
-        """Test for a change in the variance: (statistic, pvalue, break_date)."""
-        statistic = float(abs(self.cusum_squares - self._progress).max())
-        pvalue = _cusum.squares_pvalue(statistic, len(self._residuals))
-        return self._break_test(statistic, pvalue, _cusum.likeliest_rescaling(self._residuals))
-
     @property
     def llf_recursive_obs(self) -> np.ndarray:
         """The Gaussian log-density of each recursive residual."""
@@ -310,28 +225,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
     def llf_recursive(self) -> float:
         """The sum of `llf_recursive_obs`."""
         return self.llf_recursive_obs[np.isfinite(self._one_step[2])].sum()
-
-    def test_normality(self, method: str | None = None) -> np.ndarray:
-        """Jarque and Bera's test of the recursive residuals: [[statistic, p, skew, kurtosis]]."""
-        _frames.check_choice(method or "jarquebera", "method", ("jarquebera",))
-        with np.errstate(all="ignore"):
-            return _diagnostics.jarque_bera(self._residuals)[None]
-
-    def test_heteroskedasticity(self, method: str | None = None) -> np.ndarray:
-        """The variance of their last third over that of their first: [[ratio, p]]."""
-        _frames.check_choice(method or "breakvar", "method", ("breakvar",))
-        with np.errstate(all="ignore"):
-            return _diagnostics.variance_ratio(self._residuals)[None]
-
-    def test_serial_correlation(
-        self, method: str | None = None, *, lags: int | None = None
-    ) -> np.ndarray:
-        """Ljung and Box's test, for 1 to `lags` lags: [[statistics, p-values]]."""
-        _frames.check_choice(method or "ljungbox", "method", ("ljungbox",))
-        count = len(self._residuals)
-        lags = min(10, count // 5) if lags is None else whole_number(lags, "lags", count - 1)
-        with np.errstate(all="ignore"):
-            return _diagnostics.ljung_box(self._residuals, lags)[None]
 
     def predict(self, start: Any = None, end: Any = None, *, exog: Any = None) -> Any:
         """`fittedvalues` from row `start` to row `end`, both included; each a number or a label.
@@ -372,7 +265,7 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
         if steps is not None and steps != len(x):
             raise ValueError(f"steps is {steps}, but exog has {len(x)} rows")
         labels = Labels(given.library, given.index, [], [model.endog_names])
-        return labels.per_fit(self._final.params[..., 0] @ x.T)
+        return labels.per_fit(self._numbers.params[..., 0] @ x.T)
 
     def append(self, endog: Any, exog: Any = None, *, times: Any = None) -> RecursiveLSResults:
         """The results for the old rows and these new ones. This object does not change.
@@ -381,9 +274,9 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
         """
         return self.model._appended(self.model._read_sequel(endog, exog, times=times)).fit()
 
-    def summary(self, alpha: float = 0.05, *, title: str | None = None) -> _diagnostics.Summary:
+    def summary(self, alpha: float = 0.05, *, title: str | None = None) -> _report.Summary:
         """Tables of the fit, the coefficients and tests on the residuals, ready to print."""
-        return _diagnostics.summarize(self, alpha, title or "Recursive Least Squares Results")
+        return _report.summarize(self, alpha, title or "Recursive Least Squares Results")
 
     def plot_recursive_coefficient(
         self,
@@ -406,32 +299,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses):
             bounds = np.stack([path.filtered - margin, path.filtered + margin], axis=1)[None]
         paths = _plots.Paths(self.model, path.filtered[None], bounds, alpha)
         return _plots.coefficients(paths, variables, legend_loc, fig, figsize)
-
-    def plot_cusum(
-        self,
-        alpha: float = 0.05,
-        legend_loc: str = "upper left",
-        fig: Any = None,
-        figsize: Any = None,
-    ) -> Any:
-        """A matplotlib figure of `cusum` between its significance lines."""
-        from tapwise.regression import _plots
-
-        path = "CUSUM", self.cusum, self.cusum_bounds(alpha)
-        return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
-
-    def plot_cusum_squares(
-        self,
-        alpha: float = 0.05,
-        legend_loc: str = "upper left",
-        fig: Any = None,
-        figsize: Any = None,
-    ) -> Any:
-        """A matplotlib figure of `cusum_squares` between its significance lines."""
-        from tapwise.regression import _plots
-
-        path = "CUSUM of squares", self.cusum_squares, self.cusum_squares_bounds(alpha)
-        return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
 
 
 def _place(row: Any, index: Any, rows: int, side: str) -> int:
