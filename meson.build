@@ -34,6 +34,7 @@ py.extension_module('_tables', 'src/tapwise/_tables.pyx',
 
 bindings = [
   'tapwise/regression/_factors.pyx',
+  'tapwise/_state.pyx',
   'tapwise/_stream.pyx',
   'tapwise/dropin/_bridge.pyx',
   'tapwise/dropin/pyroomacoustics/_subbands.pyx',

@@ -67,6 +67,16 @@ def test_any_holder_gives_the_clean_result(build, hold, sizes):
     np.testing.assert_array_equal(np.asarray(held_d, float).reshape(d.shape), d)
 
 
+@every_filter
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("number", [int, np.int16, np.float32, np.float16, np.array])
+def test_update_takes_any_kind_of_number(build, number, dtype):
+    x, d = whole_numbers({"taps": 4})
+    f = build(taps=4, dtype=dtype)
+    errors = [f.update(number(a), number(b)) for a, b in zip(x, d, strict=True)]
+    assert_close(errors, build(taps=4).process(x, d).error, dtype)
+
+
 def with_hole(a, marker):
     return [marker if i == 100 else value for i, value in enumerate(a)]
 

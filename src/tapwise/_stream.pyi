@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -6,11 +5,10 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
 from tapwise._results import Result, Trace
-
-MAX_STATE_BYTES: int
+from tapwise._state import State
 
 @disjoint_base
-class Stream:
+class Stream(State):
     _threads: int
     _past_divergence: bool
     def __init__(
@@ -29,10 +27,3 @@ class Stream:
     ) -> Trace: ...
     def update(self, x: ArrayLike, d: ArrayLike) -> Any: ...
     def predict(self, x: ArrayLike) -> NDArray[Any]: ...
-    def _set_parameter(self, name: str, values: Any) -> None: ...
-    def _start(self) -> None: ...
-    def _read_weights(self) -> NDArray[Any]: ...
-    def _write_weights(self, values: ArrayLike) -> None: ...
-    def _exchange(
-        self, fields: Callable[[int, str, int], NDArray[np.float64]], loading: bool
-    ) -> None: ...

@@ -1,16 +1,16 @@
-"""Binds the stream driver: owns a filter's memory and runs arrays through it."""
+"""Runs users' arrays and samples through the stream driver."""
 
 cimport cython
 cimport numpy as cnp
-from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport Py_INCREF, PyTypeObject
 from cpython.tuple cimport PyTuple_SET_ITEM
 from libc.string cimport memcpy, memset
 
-from tapwise._tables cimport find_table
+from tapwise._api cimport TW_ALIGNMENT, copy_arena, flag, tw_array, tw_call
+from tapwise._numbers cimport get_number, put_number
+from tapwise._state cimport State
 
 import operator
 from time import perf_counter
@@ -28,10 +28,6 @@ cdef extern from "Python.h":
     object PyType_GenericAlloc(PyTypeObject *, Py_ssize_t)
 
 
-cdef extern from "core/gaps.h":
-    void copy_arena(void *, const void *, size_t)
-
-
 cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
     BANK_SLICE_WORK = 240_000_000  # a bank's state is costly to take up and put down
@@ -39,12 +35,10 @@ cdef enum:
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
     SMALLEST_ALIGNED = 1 << 16  # bytes of a bank's output
     LARGEST_HEAP_BLOCK = 31 << 20
-    WORK_WORTH_THE_GIL = 20_000
+    WORK_WORTH_THE_GIL = 200_000
     WORK_WORTH_THREADS = 1_000_000
 
 cdef double THREAD_SECONDS = 0.02  # between checks for Ctrl-C
-
-MAX_STATE_BYTES = 8 << 30
 
 cdef size_t largest_freed = 1 << 16
 cdef object result_type = Result, ndarray = np.ndarray
@@ -58,42 +52,6 @@ cdef inline object new_result(output, error):
     Py_INCREF(error)
     PyTuple_SET_ITEM(result, 1, error)
     return result
-
-
-cdef inline bint put_number(int typenum, value, void *to) noexcept:
-    """Store a Python or NumPy float as the dtype; False for anything else."""
-    cdef double re, im = 0
-    cdef bint wide = typenum == cnp.NPY_FLOAT64 or typenum == cnp.NPY_COMPLEX128
-    if isinstance(value, float):
-        re = PyFloat_AS_DOUBLE(value)
-    elif isinstance(value, complex) and cnp.PyTypeNum_ISCOMPLEX(typenum):
-        re, im = PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)
-    elif type(value) is float32 or (type(value) is complex64 and typenum == cnp.NPY_COMPLEX64):
-        memset(to, 0, 16)
-        cnp.PyArray_ScalarAsCtype(value, to)
-        if not wide:
-            return True
-        re = (<float *>to)[0]
-    else:
-        return False
-    if wide:
-        (<double *>to)[0], (<double *>to)[1] = re, im
-    else:
-        (<float *>to)[0], (<float *>to)[1] = <float>re, <float>im
-    return True
-
-
-cdef object float32 = np.float32, complex64 = np.complex64
-
-
-cdef inline object get_number(int typenum, const void *value):
-    if typenum == cnp.NPY_FLOAT64:
-        return (<const double *>value)[0]
-    if typenum == cnp.NPY_FLOAT32:
-        return (<const float *>value)[0]
-    if typenum == cnp.NPY_COMPLEX128:
-        return (<const double complex *>value)[0]
-    return (<const float complex *>value)[0]
 
 
 cdef inline void keep_heap(size_t output_bytes) noexcept:
@@ -120,81 +78,28 @@ cdef inline void move_on(tw_call *call) noexcept nogil:
         call.adapt_mask += call.count
 
 
-cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t count) noexcept:
-    cdef cnp.ndarray row = (<object>archive.owner)(name.decode(), count)
-    return NULL if row is None else <double *>row.data
-
-
 @cython.auto_pickle(False)
-cdef class Stream:
+cdef class Stream(State):
     """The compiled half of every filter. `tapwise.Filter` is the other half."""
 
     def __init__(self, str kernel, dtype, taps, inputs, channels, dict parameters, table=None):
-        if self.driver:
-            raise RuntimeError("a filter is built only once; make a new one, or call reset()")
-        self.buffers = []
-        self.typenum, self.itemsize = dtype.num, dtype.itemsize
-        self.has_inputs, self.has_channels = inputs is not None, channels is not None
-        self.channel_count = channels or 1
+        State.__init__(self, kernel, dtype, taps, inputs, channels, parameters, table)
         self._threads = 1
-        cdef const tw_stream *driver = <const tw_stream *>find_table("stream", dtype.name)
-        self.filter.algorithm = find_table(kernel, dtype.name)
-        self.configs = <tw_config *>self.allocate(self.channel_count * sizeof(tw_config))
-        self.filter.configs, self.filter.channels = self.configs, self.channel_count
-        cdef Py_ssize_t c, length = taps or 1, width = inputs or 1
-        for c in range(self.channel_count):
-            self.configs[c].taps, self.configs[c].inputs = length, width
-        for i, name in enumerate(driver.parameters(self.filter.algorithm).decode().split()):
-            set_parameter(self.configs, self.channel_count, i, parameters[name])
-        if table is not None:
-            self.share_table(np.array(table, np.finfo(dtype).dtype, order="C", ndmin=2))
-
-        driver.plan(&self.filter)
-        size = <object>self.filter.channel_bytes * self.channel_count
-        if size > MAX_STATE_BYTES:
-            raise ValueError(
-                f"this filter's state would take {size / 2**30:.1f} GiB, and the limit is "
-                f"{MAX_STATE_BYTES >> 30}; use fewer weights or channels"
-            )
-        self.filter.states = <char *>self.allocate(size)
-        self.backup = <char *>self.allocate(size)
-        self.scratch = <char *>self.allocate(self.filter.scratch_bytes)
         self.scratches = [<size_t>self.scratch]
         self.diverged_at = <ptrdiff_t *>self.allocate(self.channel_count * sizeof(ptrdiff_t))
         # Slices never depend on the threads, so neither do the results.
         cdef double work = (self.filter.needs.work + SAMPLE_WORK) * self.channel_count
-        length = <Py_ssize_t>((BANK_SLICE_WORK if self.filter.has_banks else SLICE_WORK) / work)
+        cdef double most = BANK_SLICE_WORK if self.filter.has_banks else SLICE_WORK
+        cdef Py_ssize_t length = <Py_ssize_t>(most / work)
         self.clean_slice_length = self.whole_stretches(length)
         self.slice_length = self.whole_stretches(
-            min(length, SLICE_VALUES // width // self.channel_count)
+            min(length, SLICE_VALUES // self.configs.inputs // self.channel_count)
         )
-        self.driver = driver
 
     cdef Py_ssize_t whole_stretches(self, Py_ssize_t length) noexcept:
         if length > self.filter.stretch:
             return length - length % self.filter.stretch
         return max(length, 1)
-
-    cdef int share_table(self, cnp.ndarray rows) except -1:
-        """One row serves all channels."""
-        cdef Py_ssize_t c, stride = rows.strides[0] if len(rows) > 1 else 0
-        self.buffers.append(rows)
-        for c in range(self.channel_count):
-            self.configs[c].table = rows.data + c * stride
-        return 0
-
-    cdef void *allocate(self, size_t size) except NULL:
-        cdef cnp.ndarray buffer = np.zeros(size + TW_ALIGNMENT, np.uint8)
-        self.buffers.append(buffer)
-        return <void *>((<size_t>buffer.data + TW_ALIGNMENT - 1) // TW_ALIGNMENT * TW_ALIGNMENT)
-
-    cdef int acquire(self) except -1:
-        if not self.driver:
-            raise RuntimeError("this filter's __init__ has not run")
-        if self.busy:
-            raise RuntimeError("this filter is in use by another thread; give each its own")
-        self.busy = True
-        return 0
 
     cdef bint is_clean(self, value) noexcept:
         """Whether the kernels can read this array as it is."""
@@ -506,87 +411,3 @@ cdef class Stream:
     def predict(self, x):
         """The output for `x` under today's weights. Changes nothing, not even the delay line."""
         return self.run_arrays(x, None, False, 0)[0]
-
-    def _set_parameter(self, str name, values):
-        names = self.driver.parameters(self.filter.algorithm).decode().split()
-        self.acquire()
-        try:
-            if name in names:
-                set_parameter(self.configs, self.channel_count, names.index(name), values)
-        finally:
-            self.busy = False
-
-    def _start(self):
-        cdef Py_ssize_t c
-        self.acquire()
-        for c in range(self.channel_count):
-            self.driver.start(&self.filter, c)
-        self.busy = False
-
-    def _read_weights(self):
-        """One row per channel."""
-        cdef cnp.npy_intp[2] shape = [self.channel_count, self.filter.needs.weights]
-        cdef cnp.ndarray weights = cnp.PyArray_SimpleNew(2, shape, self.typenum)
-        cdef Py_ssize_t c
-        self.acquire()
-        for c in range(self.channel_count):
-            self.driver.read_weights(
-                &self.filter, c, self.scratch, weights.data + c * weights.strides[0]
-            )
-        self.busy = False
-        return weights
-
-    def _write_weights(self, values):
-        cdef cnp.ndarray weights = np.require(
-            values, cnp.PyArray_DescrFromType(self.typenum), "CA"
-        ).reshape(self.channel_count, self.filter.needs.weights)
-        cdef Py_ssize_t c
-        self.acquire()
-        for c in range(self.channel_count):
-            self.driver.write_weights(
-                &self.filter, c, self.scratch,
-                weights.data + c * self.filter.needs.weights * self.itemsize,
-            )
-        self.busy = False
-
-    def _exchange(self, fields, bint loading):
-        """Save or load through `fields(channel, name, count)`, which gives a row of doubles.
-
-        A load that fails changes nothing.
-        """
-        cdef tw_archive archive
-        cdef size_t size = self.filter.channel_bytes * self.channel_count
-        failures = []
-
-        def field(name, count):
-            try:
-                return fields(channel, name, count)
-            except BaseException as error:
-                failures.append(error)
-
-        archive.loading, archive.field, archive.rejected = loading, archive_field, NULL
-        archive.owner = <void *>field
-        self.acquire()
-        try:
-            copy_arena(self.backup, self.filter.states, size)
-            for channel in range(self.channel_count):
-                if loading:
-                    self.driver.start(&self.filter, channel)
-                self.driver.exchange(&self.filter, channel, self.scratch, &archive)
-                if failures:
-                    raise failures[0]
-                if archive.rejected:
-                    raise ValueError(f"its {archive.rejected.decode()!r} is out of range")
-        except BaseException:
-            copy_arena(self.filter.states, self.backup, size)
-            raise
-        finally:
-            self.busy = False
-
-
-cdef int set_parameter(tw_config *configs, Py_ssize_t channels, int index, values) except -1:
-    cdef Py_ssize_t c
-    cdef bint shared = isinstance(values, float)
-    for c in range(channels):
-        configs[c].parameter[index] = values if shared else values[c]
-    return 0

@@ -8,7 +8,8 @@ from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from libc.math cimport isfinite
 from libc.string cimport memcmp, memcpy, memmove, memset, strcmp
 
-from tapwise._stream cimport Stream, tw_archive, tw_array, tw_call, tw_filter
+from tapwise._api cimport tw_archive, tw_array, tw_call, tw_filter
+from tapwise._stream cimport Stream
 from tapwise._tables cimport find_table
 
 import warnings
