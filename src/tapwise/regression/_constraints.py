@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tapwise import _frames
+from tapwise._extras import need
 from tapwise._samples import as_numbers, convert
 from tapwise.regression._design import Fields
 
@@ -75,8 +76,7 @@ def product(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _parse(given: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Names are swapped for plain ones first, since they may hold spaces, signs or brackets."""
-    from formulaic.utils.constraints import LinearConstraints
-
+    constraints = need("formulaic.utils.constraints", "regression")
     known = [name for name in names if name and not name.isdigit()]
     choices = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
 
@@ -93,7 +93,9 @@ def _parse(given: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     else:
         spec = swapped(given if isinstance(given, str) else ",".join(given))
     try:
-        parsed = LinearConstraints.from_spec(spec, [f"_{j}_" for j in range(len(names))])
+        parsed = constraints.LinearConstraints.from_spec(
+            spec, [f"_{j}_" for j in range(len(names))]
+        )
     except KeyError as error:
         raise ValueError(f"{error} is not among the regressors, {names}") from None
     return parsed.constraint_matrix, parsed.constraint_values
