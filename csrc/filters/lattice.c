@@ -23,6 +23,7 @@ typedef struct {
     ptrdiff_t learned; /* the ladder is other than zero */
     ptrdiff_t based;   /* so is the base */
     ptrdiff_t wait;    /* samples until the guard may fold again, which keeps the cost linear */
+    ptrdiff_t wild;    /* an output has shown that the coefficients are huge; see start_over */
     double ceiling;    /* the |x|^2 that restarts it; zero until the first input */
     warmup warmup;
 } counters;
@@ -112,6 +113,15 @@ static void fold(const lattice *l, void *scratch) {
         set_base(l, learned_weights(l, scratch));
 }
 
+/* Huge coefficients that cancel in a narrow band leave rounding errors that outlast them. */
+static void start_over(const lattice *l) {
+    const double power = MAX(l->count->warmup.input_peak, 1e6 * SMALLEST_ENERGY);
+    restart(l, LINE_PRIOR * power, LINE_PRIOR / FLOOR_SHARE * power);
+    set_base(l, l->start_weights);
+    l->count->warmup.left = warmup_length(l->config->taps);
+    l->count->wild = false;
+}
+
 /* The guard watches the backward energies, which are RLS's pivots in the opposite order. */
 static void review(const lattice *l, windup_period period, double *energy) {
     const stages *s = &l->stages;
@@ -194,13 +204,15 @@ static void run(const lattice *l, const stretch *s, bool learning) {
         part.count = learning ? run_stages(l, &part, true) : run_stages(l, &part, false);
         count->learned |= learning;
         if (learning && l->automatic)
-            warm_up(&count->warmup, l->config, l->start_weights, &part);
+            count->wild |= warm_up(&count->warmup, l->config, l->start_weights, &part);
         t += part.count;
         count->phase = (count->phase + part.count) % WINDUP_BLOCK;
         count->wait = MAX(count->wait - part.count, 0);
         if (part.count < room)
             continue;
         review(l, period, energy);
+        if (count->wild)
+            start_over(l);
         if (count->holding && !count->wait) {
             fold(l, s->scratch);
             count->wait = l->config->taps;
@@ -283,6 +295,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_count(archive, "holding", &l.count->holding, 1);
     exchange_count(archive, "learned", &l.count->learned, 1);
     exchange_count(archive, "wait", &l.count->wait, n);
+    exchange_count(archive, "wild", &l.count->wild, 1);
     exchange_count(archive, "based", &l.count->based, 1);
 }
 

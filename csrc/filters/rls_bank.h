@@ -16,7 +16,7 @@ INLINE uint64_t channels_from(int first, int count) {
 
 /* What the warm-up needs to know of some outputs. */
 typedef struct {
-    vec loudest, peak, dd, ee;
+    vec loudest, peak, input_peak, dd, ee;
 } output_levels;
 
 /* Takes note of one sample of LANES channels, and stores that of the first `count`. */
@@ -34,7 +34,7 @@ INLINE void deliver_errors(const bank *b, ptrdiff_t t, int first, int count, cve
 
 INLINE bool lane_passes_warmup(const rls *r, const output_levels *levels, int l) {
     return !r->automatic || warmup_takes(&r->count->warmup, levels->loudest[l], levels->peak[l],
-                                         levels->dd[l], levels->ee[l]);
+                                         levels->input_peak[l], levels->dd[l], levels->ee[l]);
 }
 
 INLINE void put_output(const bank *b, ptrdiff_t t, int channel, scalar y) {

@@ -136,11 +136,12 @@ static output_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_
     const lane_group g = *shared;
     const bank b = *g.bank;
     output_levels levels = {0};
+    for (ptrdiff_t m = 0; is_one_line(b.configs) && m < count; m++)
+        levels.input_peak = vmax(levels.input_peak, cv_abs2(lanes_at(g.line, m)));
     for (ptrdiff_t from = 0; from < count; from += LANE_ROWS) {
         const ptrdiff_t some = MIN(count - from, LANE_ROWS);
         vec weights[LANE_ROWS];
         for (ptrdiff_t m = 0; m < some; m++) {
-
             weights[m] = row_weights[from + m];
             for (ptrdiff_t j = 0; j < g.n; j++)
                 lanes_put(g.rows, j * LANE_ROWS + m, lanes_at(g.line, (from + m) * g.inputs + j));

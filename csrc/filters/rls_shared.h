@@ -135,13 +135,14 @@ static void sweep_members(shared_group *g, const tile *z, const stretch *rows, p
     if (g->model.count->holding)
         note_members(g, z);
 
+    const vec input_peak = splat(line_peak(g->model.config, rows));
     for (int first = g->first; first < g->end; first += LANES) {
         const int width = MIN(b.channels - first, LANES);
         const uint64_t all = channels_from(first, width);
         const planar errors = target_strip(g, first);
         /* The outputs of channels that are not members must stay as they are. */
         const bool whole = (g->members & all) == all;
-        output_levels levels = {0};
+        output_levels levels = {.input_peak = input_peak};
         for (ptrdiff_t m = 0; m < z->count; m++)
             deliver_errors(&b, t + m, first, whole ? width : 0,
                            load_items(element(&b.d, t + m, first), width),
@@ -155,8 +156,9 @@ static void sweep_members(shared_group *g, const tile *z, const stretch *rows, p
                 const scalar d = packed_at((const real *)element(&b.d, t + m, c), 0);
                 scalar y = sub(d, at(errors, tile_slot(z, m) * LANES + l));
                 g->members &= ~((uint64_t)!is_finite(y) << c);
-                if (!passed && r.automatic && warmup_covers(&r.count->warmup, d, y, r.n))
-                    y = dot(r.start_weights, regressor(r.config, rows, m), r.n);
+                const planar u = regressor(r.config, rows, m);
+                if (!passed && r.automatic && warmup_covers(&r.count->warmup, r.config, u, d, y))
+                    y = dot(r.start_weights, u, r.n);
                 put_output(&b, t + m, c, y);
             }
         }
