@@ -4,7 +4,7 @@ import padasip
 import pytest
 from peers import allow_arrays_as_scalars
 from pyroomacoustics import adaptive
-from signals import signals
+from signals import one_by_one, signals
 
 import tapwise as tw
 
@@ -51,16 +51,6 @@ def test_adaptfilt(race, monkeypatch, name, taps):
     peer = {"adaptfilt": (run(adaptfilt, few), few)}
     ours = run(tw.dropin.adaptfilt, SAMPLES)
     race("adaptfilt's functions", f"{name}, {taps} taps", ours, peer, SAMPLES, 100)
-
-
-def one_by_one(method, *series):
-    samples = list(zip(*series, strict=True))
-
-    def run():
-        for first, second in samples:
-            method(first, second)
-
-    return run
 
 
 @pytest.mark.parametrize("model", padasip.filters.FILTERS)

@@ -3,20 +3,9 @@ import pytest
 import scenes
 import speex
 from scipy.signal import resample_poly
-from signals import signals
+from signals import in_chunks, signals
 
 import tapwise as tw
-
-
-def in_chunks(f, x, d, size):
-    chunks = [(x[i : i + size], d[i : i + size]) for i in range(0, len(d), size)]
-
-    def run():
-        f.reset()
-        for pair in chunks:
-            f.process(*pair)
-
-    return run
 
 
 @pytest.mark.parametrize(
