@@ -28,6 +28,36 @@ def test_equals_the_reference_with_any_paths(dtype, sizes, path, estimate):
     assert_close(f.weights.ravel(), w, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("block", [1, 12])
+@pytest.mark.parametrize("eps", [None, 0.1])
+def test_driving_a_real_plant_equals_the_simulation(dtype, block, eps):
+    x, d = identification(2400, 20, dtype=dtype)
+    x[:600] *= 1e-4
+    adapt = np.arange(len(x)) % 500 < 450
+    simulated, live = (
+        tw.FilteredXLMS(20, secondary_path=DUCT, eps=eps, dtype=dtype) for _ in range(2)
+    )
+    mic = np.r_[d, np.zeros(len(DUCT))]
+    for k in range(0, len(x), block):
+        now = slice(k, k + block)
+        sound = np.convolve(live.drive(x[now], mic[now], adapt[now]), DUCT)
+        mic[k : k + len(sound)] += sound
+    assert_close(mic[: len(x)], simulated.process(x, d, adapt).error)
+    assert_close(live.process(x, d).output, simulated.process(x, d).output)
+
+
+def test_a_long_drive_equals_short_ones_and_never_plays_nan():
+    x, error = identification(10_000, 4)
+    x[5000] = error[7000] = np.nan
+    whole, cut = (tw.FilteredXLMS(4, secondary_path=DUCT, channels=2) for _ in range(2))
+    speaker = whole.drive(x, error)
+    parts = map(cut.drive, np.split(x, 100), np.split(error, 100))
+    assert_close(speaker, np.concatenate(list(parts)))
+    assert not speaker[5000].any()
+    assert speaker[7000].all()
+
+
 def test_fixed_weights_sound_through_the_path():
     x, _ = identification(1000, 5)
     f = tw.FilteredXLMS(5, secondary_path=DUCT, weights=[1, 2, 3, 4, 5])

@@ -1,9 +1,11 @@
 /* Filtered-x NLMS (Morgan 1980; Widrow and others 1981), with the plant in the loop:
  *     speaker = w . u,   y = path * speaker,   v = estimate * x,
- *     w = (1 - step * leakage) * w + step * (d - y) * conj(v) / (eps + v . conj(v)). */
+ *     w = (1 - step * leakage) * w + step * (d - y) * conj(v) / (eps + v . conj(v)).
+ * When `live`, the plant is real: the caller's d is the measured error, and its y is the speaker.
+ */
 #include "../engine/lookahead.h"
 
-enum { STEP, LEAKAGE, EPS, PATH_LENGTH, ESTIMATE_LENGTH };
+enum { STEP, LEAKAGE, EPS, PATH_LENGTH, ESTIMATE_LENGTH, LIVE };
 #define OWN_EPS EPS
 
 typedef struct {
@@ -39,6 +41,7 @@ INLINE void exchange_own(const direct_filter *f, tw_archive *archive) {
 /* Both signals point past their history. */
 typedef struct {
     planar filtered, spoken;
+    planar played; /* the speaker through the whole stretch, when live */
     void *products;
 } workspace;
 
@@ -48,6 +51,7 @@ INLINE workspace take_workspace(const direct_filter *f, arena *memory) {
     w.filtered = advanced(take_planar(memory, f->n + longest_piece(inputs) * inputs + spare), f->n);
     w.spoken = advanced(take_planar(memory, f->own.path_length + LONGEST_PIECE + spare),
                         f->own.path_length);
+    w.played = take_planar(memory, STRETCH);
     w.products = take(memory, 0);
     take_products(memory, f->n, inputs);
     return w;
@@ -111,7 +115,7 @@ INLINE ptrdiff_t learn_piece(direct_filter *f, const workspace *w, const stretch
                              const bool leaky) {
     const own_state o = f->own;
     const real step = (real)f->config->parameter[STEP] * o.per_norm;
-    const bool guarded = isnan(f->config->parameter[EPS]);
+    const bool guarded = isnan(f->config->parameter[EPS]), live = f->config->parameter[LIVE];
     const real eps = guarded ? f->eps : f->eps * o.per_norm * o.per_norm;
     lookahead ahead =
         open_piece(f->w, regressor(f->config, &s, 0), advanced(w->filtered, s.pitch - f->n), f->n,
@@ -135,7 +139,8 @@ INLINE ptrdiff_t learn_piece(direct_filter *f, const workspace *w, const stretch
         const scalar y = cv_lane(sound, 0);
         put(spoken, t, cv_lane(speaker, 0));
         put(s.y, t, y);
-        const scalar gain = scaled(sub(at(s.d, t), y), normalised(step, eps, energy_at(&ahead, t)));
+        const scalar error = live ? at(s.d, t) : sub(at(s.d, t), y);
+        const scalar gain = scaled(error, normalised(step, eps, energy_at(&ahead, t)));
         move_on(&ahead, t, cv_splat(gain), leaky);
         sound = (cvec){shifted_down(sound.re, splat(0)), shifted_down(sound.im, splat(0))};
     }
@@ -152,6 +157,11 @@ INLINE ptrdiff_t learn_run(direct_filter *f, const stretch *s, ptrdiff_t t, ptrd
         open_lines(f, &w, s, t, piece.count);
         const ptrdiff_t done = decay == 1 ? learn_piece(f, &w, piece, 1, false)
                                           : learn_piece(f, &w, piece, decay, true);
+        if (parameter[LIVE]) {
+            copy(advanced(w.played, t), w.spoken, done);
+            for (ptrdiff_t m = 0; m < done; m++) /* the level guard judges by the noise alone */
+                put(piece.d, m, add(at(piece.d, m), at(piece.y, m)));
+        }
         close_lines(f, &w, done);
         t += done;
         if (done < piece.count)
@@ -162,6 +172,15 @@ INLINE ptrdiff_t learn_run(direct_filter *f, const stretch *s, ptrdiff_t t, ptrd
     return t;
 }
 
+static bool learn_in_loop(const tw_config *config, void *state, const stretch *s) {
+    const bool healthy = learn(config, state, s);
+    if (config->parameter[LIVE]) {
+        const direct_filter f = take_filter(config, &(arena){state});
+        copy(s->y, take_workspace(&f, &(arena){s->scratch}).played, s->count);
+    }
+    return healthy;
+}
+
 static void apply_through_path(const tw_config *config, void *state, const stretch *s) {
     const direct_filter f = take_filter(config, &(arena){state});
     const workspace w = take_workspace(&f, &(arena){s->scratch});
@@ -170,7 +189,10 @@ static void apply_through_path(const tw_config *config, void *state, const stret
         open_lines(&f, &w, s, t, piece.count);
         piece.y = w.spoken;
         apply_weights(config, f.w, &piece);
-        convolve(advanced(s->y, t), f.own.path, f.own.path_length, w.spoken, 1, piece.count);
+        if (config->parameter[LIVE])
+            copy(advanced(s->y, t), w.spoken, piece.count);
+        else
+            convolve(advanced(s->y, t), f.own.path, f.own.path_length, w.spoken, 1, piece.count);
         close_lines(&f, &w, piece.count);
     }
 }
@@ -185,9 +207,9 @@ static tw_needs needs(const tw_config *config) {
 }
 
 static const algorithm table = {
-    .parameters = "step leakage eps secondary_path estimate",
+    .parameters = "step leakage eps secondary_path estimate live",
     .needs = needs,
-    .learn = learn,
+    .learn = learn_in_loop,
     .apply = apply_through_path,
     .read_weights = read_weights,
     .write_weights = write_weights,

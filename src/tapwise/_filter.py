@@ -57,6 +57,7 @@ class Filter(Saveable, Stream):
     # A subclass names its kernel, declares its keywords as Setting attributes, and hands them
     # all to __init__. Loading calls this __init__ alone, so a subclass's own does nothing else.
     _max_weights = MAX_WEIGHTS
+    _kernel_switches: tuple[str, ...] = ()  # parameters that a method turns on, and no keyword
     _first_channel: int | None = None  # set in a filter that runs part of a larger bank
 
     taps = Size(MAX_WEIGHTS, optional=True)
@@ -89,6 +90,7 @@ class Filter(Saveable, Stream):
             raise TypeError(f"dtype must be one of {', '.join(dtypes)}, not {self._dtype.name}")
 
         encoded = {name: declared[name].encode(value) for name, value in self._settings.items()}
+        encoded.update(dict.fromkeys(self._kernel_switches, 0.0))
         taps, inputs = self._kernel_sizes
         table = self._kernel_table()
         Stream.__init__(self, self._kernel, self._dtype, taps, inputs, channels, encoded, table)

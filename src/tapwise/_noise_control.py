@@ -52,7 +52,8 @@ class FilteredXLMS(Filter):
     `x` is the reference and `d` the noise as it would reach the microphone. The output is what
     the loudspeaker brings there, ``secondary_path * (weights * x)``, and the error is what is left
     to hear. With ``v = estimate * x``, the update is
-    ``w += step * e * conj(v) / (eps + v . conj(v))``.
+    ``w += step * e * conj(v) / (eps + v . conj(v))``. `process` simulates the plant, and
+    `drive` controls a real one.
 
     Parameters
     ----------
@@ -82,6 +83,7 @@ class FilteredXLMS(Filter):
     """
 
     _kernel = "filtered_x"
+    _kernel_switches = ("live",)
     secondary_path = Response()
     estimate = Response()
     step = Number("(0, 2)", optional=True)
@@ -101,6 +103,37 @@ class FilteredXLMS(Filter):
     ) -> None:
         paths: dict[str, Any] = {"secondary_path": secondary_path, "estimate": estimate}
         super().__init__(taps, step=step, eps=eps, leakage=leakage, **paths, **shared)
+
+    def drive(self, x: ArrayLike, error: ArrayLike, adapt: ArrayLike = True) -> NDArray[Any]:
+        """Learn from a real microphone, and return what the loudspeaker is to play.
+
+        Parameters
+        ----------
+        x, error : array_like
+            The reference and the error microphone, recorded at the same instants.
+        adapt : bool or array_like of bool
+            Whether to learn, for all samples or for each.
+
+        Returns
+        -------
+        ndarray
+            ``-(weights * x)``, and zero while a missing `x` is in the filter. `secondary_path` is
+            the way from this result to `error`, with the delay of all buffers between them.
+
+        Examples
+        --------
+        >>> import tapwise as tw
+        >>> f = tw.FilteredXLMS(1, secondary_path=[0, 1], weights=[0.5])
+        >>> f.drive([1.0, 2.0], [0.0, 0.0])
+        array([-0.5, -1. ])
+        """
+        self._set_parameter("live", 1.0)
+        try:
+            speaker = self.process(x, error, adapt).output
+        finally:
+            self._set_parameter("live", 0.0)
+        speaker[np.isnan(speaker)] = 0
+        return np.negative(speaker, out=speaker)
 
     def _complete_settings(self) -> None:
         super()._complete_settings()
