@@ -66,6 +66,14 @@ def test_hum_that_comes_late_is_caught(ecg):
     assert decibels((cleaned - ecg)[SECONDS > 157], mains[SECONDS > 157]) < -30
 
 
+@pytest.mark.parametrize("sizes", [(0, 1), (0, 0, 1), (0, 0, 0, 0, 1, 0, 1), (0, 0, 0, 0, 0, 1)])
+@pytest.mark.parametrize("frequency", [50.03, 50.2, 49.7])
+def test_hum_without_a_fundamental(sizes, frequency):
+    mains = hum(np.full(30_000, frequency), 1000, sizes)
+    signal = 0.1 * noise(np.random.default_rng(0), len(mains))
+    assert decibels(tw.remove_hum(signal + mains, 1000, 50) - signal, mains) < -30
+
+
 def test_buzz_under_speech(data):
     speech = np.concatenate([soundfile.read(f)[0] for f in sorted(data.glob("speech/*.wav"))])
     drift = 60 + 0.05 * np.sin(np.arange(len(speech)) / 48_000)

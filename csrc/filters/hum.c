@@ -91,12 +91,25 @@ static void predict_track(const hum *m) {
         }
 }
 
-/* Returns the phase's correction. A harmonic whose own phase may be far out says little. */
+/* The number of the first harmonic within 15 dB of the largest. */
+static ptrdiff_t lowest_strong_harmonic(const hum *m) {
+    double largest = 0;
+    for (ptrdiff_t h = 0; h < m->count; h++)
+        largest = MAX(largest, power(m->harmonics[h].applied));
+    ptrdiff_t h = 1;
+    while (h < m->count && power(m->harmonics[h - 1].applied) < 0.03 * largest)
+        h++;
+    return h;
+}
+
+/* Returns the phase's correction. A harmonic whose own phase may be far out says little, unless
+ * there is no lower one to ask. */
 static double correct_track(const hum *m, double roughness) {
     double *x = m->t->track, (*P)[3] = m->t->covariance, information = 0, pull = 0;
+    const double lowest = (double)lowest_strong_harmonic(m);
     for (ptrdiff_t h = 1; h <= m->count; h++) {
         const harmonic *k = &m->harmonics[h - 1];
-        const double size = power(k->applied), doubt = (double)(h * h) * P[0][0];
+        const double size = power(k->applied), doubt = (double)(h * h) * P[0][0] / lowest;
         if (size == 0)
             continue;
         const double weight =
