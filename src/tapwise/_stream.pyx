@@ -32,6 +32,7 @@ cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
     BANK_SLICE_WORK = 240_000_000  # a bank's state is costly to take up and put down
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
+    LONGEST_BLOCK = 64  # samples that an engine takes at once
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
     SMALLEST_ALIGNED = 1 << 16  # bytes of a bank's output
     LARGEST_HEAP_BLOCK = 31 << 20
@@ -99,7 +100,10 @@ cdef class Stream(State):
     cdef Py_ssize_t whole_stretches(self, Py_ssize_t length) noexcept:
         if length > self.filter.stretch:
             return length - length % self.filter.stretch
-        return max(length, 1)
+        cdef Py_ssize_t block = LONGEST_BLOCK
+        while block > max(length, 1):
+            block //= 2
+        return max(length - length % block, 1)
 
     cdef bint is_clean(self, value) noexcept:
         """Whether the kernels can read this array as it is."""
