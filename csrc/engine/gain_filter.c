@@ -20,8 +20,9 @@ tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
         scratch.used = MAX(scratch.used, framed.used);
     }
     const ptrdiff_t n = weight_count(config);
-    /* Long lines must get long stretches, for their frames. */
-    const double work = is_line(config) ? 8192 + (double)n * PLANES * PLANES / LANES : INFINITY;
+    /* Long lines must get long stretches, for their frames; but the longest would hide Ctrl-C. */
+    const bool framed = is_line(config) && n * PLANES <= 1 << 20;
+    const double work = framed ? 8192 + (double)n * PLANES * PLANES / LANES : INFINITY;
     return (tw_needs){state.used, scratch.used, config->taps - 1, n, MIN(3.0 * n, work)};
 }
 

@@ -43,7 +43,8 @@ static tw_needs needs(const tw_config *config) {
     const ptrdiff_t n = take_rls(config, &state).n;
     take_tile(&scratch, n + 1);
     take_tracer(&scratch, n);
-    return (tw_needs){state.used, scratch.used, config->taps - 1, n, (0.25 * PLANES * PLANES * n + 60) * n};
+    return (tw_needs){state.used, scratch.used, config->taps - 1, n,
+                      (0.25 * PLANES * PLANES * n + 60) * n};
 }
 
 static void start(const tw_config *config, void *state) {
