@@ -166,9 +166,8 @@ def labels_across(columns: Columns) -> list[Any] | None:
     return None if columns.index is None else list(columns.index)
 
 
-def per_regressor(value: Any, name: str, known: list[Any] | None) -> np.ndarray:
+def per_regressor(columns: Columns, name: str, known: list[Any] | None) -> np.ndarray:
     """Numbers with the regressors on the last axis, matched by label unless those only count."""
-    columns = read(value, name)
     values, labels = convert(columns.values, np.float64), labels_across(columns)
     if labels and labels == list(range(len(labels))) and set(labels) != set(known or ()):
         return values

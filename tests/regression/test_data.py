@@ -268,7 +268,8 @@ def test_labelled_penalties_and_constraints_are_matched_by_name():
     expected, late = LeastSquares(ridge=[0, 2, 50]).fit(x, y).params, LeastSquares().fit(table, y)
     late.ridge = ridge
     assert_allclose(late.params, expected)
-    assert_allclose(LeastSquares(ridge=ridge).fit(table, y).params, expected)
+    sent = pickle.loads(pickle.dumps(LeastSquares(ridge=ridge)))
+    assert_allclose(sent.update([], []).update(table, y).params, expected)
     expected = RecursiveLS(y, x, ([0, 2, 50], 1)).fit().params
     for constraints in [(ridge.to_frame().T, 1), "2*Mkt-RF + 50 * `x 1` = 1"]:
         assert_allclose(RecursiveLS(y, table, constraints).fit().params, expected)

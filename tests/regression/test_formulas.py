@@ -68,3 +68,16 @@ def test_subset_picks_the_weights_too(weights):
     )
     assert given.equals(named)
     assert given.index.equals(TABLE.index[TABLE["on"]])
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_later_row_may_miss_any_column(name):
+    fit = RecursiveLS.from_formula("y ~ np.exp(x) + C(n) + on + kind", TABLE).fit()
+    assert fit.append(TABLE[:2].assign(**{name: None})).nobs == len(TABLE)
+
+
+@pytest.mark.parametrize(("early", "late"), [("category", int), (int, "category")])
+def test_later_rows_are_read_as_the_first_were(early, late):
+    table = TABLE.astype({"n": early})
+    whole, first = (RecursiveLS.from_formula("y ~ n + on", t).fit() for t in (table, table[:59]))
+    assert_allclose(first.append(TABLE[59:].astype({"n": late})).params, whole.params)

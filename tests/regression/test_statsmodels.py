@@ -146,7 +146,7 @@ def test_formulas(formula):
     assert not differences(ours, theirs, ["params", "bse", "llf"])
 
 
-@pytest.mark.parametrize("hypothesis", ["x1 = 0.5", "x1 = x2, const = 1", ([[0, 1, 2]], [0.3])])
+@pytest.mark.parametrize("hypothesis", ["x1 = 5e-1", "x1 = x2, const = 1", ([[0, 1, 2]], [0.3])])
 def test_hypotheses(hypothesis):
     x, y = sample(80, 3)
     pairs = [
@@ -183,6 +183,8 @@ def test_predict(start, end):
     assert_allclose(ours.mae, abs(errors).mean(), rtol=1e-6)
     with pytest.raises(ValueError, match="exog"):
         ours.predict(58, 61)
+    with pytest.raises(ValueError, match="past the sample"):
+        ours.predict(exog=x)
 
 
 @pytest.mark.parametrize("alternative", ["increasing", "decreasing"])

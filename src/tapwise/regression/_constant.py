@@ -17,8 +17,11 @@ def _is_constant(column: Any) -> bool:
         values = read(column, "data").values
     except TypeError:
         return False
-    values = values[np.isfinite(values)]
-    return len(values) > 1 and bool(values[0] != 0 and (values == values[0]).all())
+    for rows in (values[:32], values):  # a few are nearly always enough to say no
+        known = rows[np.isfinite(rows)]
+        if (known != known[:1]).any():
+            return False
+    return len(known) > 1 and bool(known[0])
 
 
 def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:

@@ -77,7 +77,7 @@ def product(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _parse(given: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Names are swapped for plain ones first, since they may hold spaces, signs or brackets."""
     constraints = need("formulaic.utils.constraints", "regression")
-    known = [name for name in names if name and not name.isdigit()]
+    known = [name for name in names if name and not re.fullmatch(r"[\d.]+", name)]
     choices = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
 
     def plain(match: re.Match[str]) -> str:
@@ -86,7 +86,11 @@ def _parse(given: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         return f" _{names.index(match[1])}_ "
 
     def swapped(text: str) -> str:
-        return re.sub(rf"(?<![\w.])`?({choices})`?(?!\w)", plain, text)
+        text = re.sub(rf"(?<![\w.])`?({choices})`?(?!\w)", plain, text)
+        # formulaic would take 1e-3 for a name.
+        return re.sub(
+            r"[\d.]+[eE][-+]?\d+", lambda m: np.format_float_positional(float(m[0]), trim="0"), text
+        )
 
     if isinstance(given, dict):
         spec: Any = {swapped(text): value for text, value in given.items()}
@@ -108,7 +112,9 @@ def read_equations(given: Any, names: list[Any]) -> tuple[np.ndarray, np.ndarray
         given = _parse(given, [str(name) for name in names])
     paired = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
     left, right = given if paired else (given, 0)
-    matrix = np.atleast_2d(_frames.per_regressor(left, "constraints", names))
+    matrix = np.atleast_2d(
+        _frames.per_regressor(_frames.read(left, "constraints"), "constraints", names)
+    )
     values = convert(as_numbers(right, "constraints"), np.float64).reshape(-1)
     if matrix.shape[1:] != (len(names),) or len(values) not in (1, len(matrix)):
         raise ValueError(

@@ -99,13 +99,18 @@ def _table(data: Any, rhs: Any, lhs: Any = None) -> Any:
 
     regressors = factors(rhs)
     every = regressors | factors(lhs or ())
+    # Later rows must be of the first rows' kinds: formulaic would fill the columns with nonsense.
+    kinds = {name: kind.value for name, (kind, _) in getattr(rhs, "encoder_state", {}).items()}
+    dtypes = {"categorical": object, "numerical": float}
     columns = {}
     for name in data.columns:
         mention = re.compile(rf"(?<!\w){re.escape(str(name))}(?!\w)")
         if uses := {factor for factor in every if mention.search(factor)}:
             bare = uses == {name} and name in regressors
-            as_levels = any(use.startswith("C(") for use in uses)
+            as_levels = kinds.get(name) == "categorical" or any(u.startswith("C(") for u in uses)
             columns[name] = _retyped(_as_pandas(data[name], name), bare, as_levels)
+            if name in kinds:
+                columns[name] = columns[name].astype(dtypes[kinds[name]])
     return pd.DataFrame(columns, pd.RangeIndex(len(data)))
 
 
@@ -126,6 +131,8 @@ def _retyped(column: Any, bare: bool, as_levels: bool) -> Any:
     import pandas as pd
 
     kind = pd.api.types.infer_dtype(column)
+    if kind == "empty":
+        return pd.Series(np.full(len(column), np.nan))
     if kind == "string":
         return column.astype(object)
     if kind == "boolean" and bare:

@@ -56,6 +56,8 @@ class WithHypotheses(Results):
         if len(numbers.params) > 1:
             raise ValueError(f"a test is of one target, and this fit has {len(numbers.params)}")
         matrix, values = read_equations(r_matrix, self.param_names)
+        if not matrix.any(axis=1).all():
+            raise ValueError("a hypothesis involves no regressor; for numbered ones, pass a matrix")
         spread = product(matrix, product(matrix, numbers.covariances[0, ..., 0]).T)
         return product(matrix, numbers.params[0, :, 0]), values, spread
 

@@ -85,17 +85,19 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
     def ridge(self, value: Any) -> None:
         if type(value) is float and value == 0:
             self._ridge: Any = value
-            self._penalised, self._solved, self._named_ridge = False, None, None
+            self._penalised, self._solved, self._ridge_names = False, None, None
             return
         known = None if self._stream is None else self._stream.x_names
-        ridge = _frames.per_regressor(value, "ridge", known)
+        given = _frames.read(value, "ridge")
+        ridge = _frames.per_regressor(given, "ridge", known)
         if ridge.ndim > 1 or not (np.isfinite(ridge) & (ridge >= 0)).all():
             raise ValueError(f"ridge must be a number from 0, or one per regressor, not {value!r}")
         if self._stream is not None:
             _check_ridge(ridge, self._stream.regressors)
         self._ridge = frozen(ridge, float) if ridge.ndim else float(ridge)
         self._penalised, self._solved = bool(ridge.any()), None
-        self._named_ridge = value.copy() if _frames.library_of(value) == "pandas" else None
+        labels = _frames.labels_across(given)
+        self._ridge_names = labels and list(map(_frames.plain_name, known or labels))
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Start afresh from these rows; see `update`."""
@@ -120,13 +122,15 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
             self._stream = self._with_rows(self._stream, X, y, weights)
         return self
 
-    def _with_rows(self, stream: Stream | None, X: Any, y: Any, weights: Any) -> Stream:
+    def _with_rows(self, stream: Stream | None, X: Any, y: Any, weights: Any) -> Stream | None:
         if weights is None and type(X) is np.ndarray:
             start = stream
             if start is None and X.ndim == 2 and 0 < X.shape[1] <= _frames.MAX_REGRESSORS:
                 start = Stream(X.shape[1], 1) if type(self._ridge) is float else None
             if start and (longer := start.with_plain_rows(X, y, self._halvings)):
                 return longer
+        if stream is None and isinstance(X, list) and not X and not np.size(y):
+            return None  # it says nothing of the columns
         x, y = _as_blocks(_frames.read(X, "X"), _frames.read(y, "y"), stream)
         rows = len(x.values)
         inputs = {"X": (rows, x.index), "y": (len(y.values), y.index)}
@@ -139,10 +143,10 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
             regressors, targets = x.values.shape[1], y.values.shape[1]
             _frames.check_width(regressors, "X")
             _check_ridge(self._ridge, regressors)
-            if self._named_ridge is not None:
-                self._ridge = frozen(
-                    _frames.per_regressor(self._named_ridge, "ridge", x.names), float
-                )
+            if self._ridge_names and x.names:
+                given = Columns(self._ridge, None, self._ridge_names)
+                self._ridge = frozen(_frames.per_regressor(given, "ridge", x.names), float)
+                self._ridge_names = list(map(_frames.plain_name, x.names))
             stream = Stream(regressors, targets, (None,), 0, x.names, y.names, x.library)
         y_names = stream.y_names if stream.targets > 1 else None
         x_values = _frames.in_order(x, stream.x_names, stream.regressors, "X")
@@ -263,6 +267,8 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
     def _export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         stream, settings = self._stream, self._settings()
         state: dict[str, np.ndarray] = {}
+        if self._ridge_names:
+            settings["ridge_names"] = self._ridge_names
         if stream is not None:
             columns = stream._asdict() | {"summaries": len(stream.summaries)}
             settings["stream"] = columns
@@ -275,7 +281,9 @@ class LeastSquares(WithFTest, WithHypotheses, Saveable):
     def _restore(self, settings: dict[str, Any], state: dict[str, np.ndarray]) -> None:
         settings = dict(settings)
         columns = settings.pop("stream", None)
+        names = settings.pop("ridge_names", None)
         LeastSquares.__init__(self, **settings)
+        self._ridge_names = _restored_names(names, np.size(self._ridge))
         if columns is None:
             return
         regressors = whole_number(columns["regressors"], "regressors", _frames.MAX_REGRESSORS)

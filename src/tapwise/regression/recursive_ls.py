@@ -232,14 +232,16 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
         Rows past the sample's end are forecast from `exog`, which then has one row for each.
         """
         values, sample = self._one_step[0], self.model._sample
-        index = sample.index
+        index, rows = sample.index, len(values)
         if exog is not None:
-            later = self.forecast(exog=exog)
+            later = self._forecast(exog, _formulas.caller_scope())
             values = np.concatenate([values, later])
             if index is not None:
                 index = index.append(sample.index_after(_frames.index_of(later), len(later)))
-        first = 0 if start is None else _place(start, index, self.model.nobs, "left")
-        last = len(values) - 1 if end is None else _place(end, index, self.model.nobs, "right")
+        first = 0 if start is None else _place(start, index, rows, "left")
+        last = max(first, rows - 1) if end is None else _place(end, index, rows, "right")
+        if exog is not None and last < rows:
+            raise ValueError("exog is for rows past the sample; give `end`, or call forecast")
         if max(first, last) >= len(values) > 0:
             raise ValueError(f"a prediction past row {len(values) - 1} needs its row of exog")
         chosen = slice(first, last + 1)
@@ -252,18 +254,22 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
 
         A model made from a formula also takes a data frame of the formula's variables.
         """
+        predicted = self._forecast(exog, _formulas.caller_scope())
+        if steps is not None and steps != len(predicted):
+            raise ValueError(f"steps is {steps}, but exog has {len(predicted)} rows")
+        return predicted
+
+    def _forecast(self, exog: Any, scope: Any) -> Any:
         model = self.model
         framed = isinstance(exog, dict) or hasattr(exog, "columns")
         if model._terms and framed and not all(name in exog for name in model.exog_names):
-            exog = model._terms.regressors(exog, _formulas.caller_scope())
+            exog = model._terms.regressors(exog, scope)
         given = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
         if np.ndim(exog) == 1 and model.k_exog > 1:
             given = _frames.Columns(
                 given.values.T, None if given.index is None else list(given.index)
             )
         x = convert(_frames.in_order(given, model._sample.x_names, model.k_exog, "exog"), float)
-        if steps is not None and steps != len(x):
-            raise ValueError(f"steps is {steps}, but exog has {len(x)} rows")
         labels = Labels(given.library, given.index, [], [model.endog_names])
         return labels.per_fit(self._numbers.params[..., 0] @ x.T)
 
