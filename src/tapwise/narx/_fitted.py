@@ -113,7 +113,7 @@ class FittedModel:
         DivergenceError
             If the simulation overflows; its `sample` says where.
         """
-        delay, inputs = self.max_delay_, self._inputs(X)
+        delay, inputs = self._fitted.delay, self._inputs(X)
         start = self._level[None] if y_init is None else self._start(y_init, X)
         whole = len(start) == len(inputs)
         record = join(inputs, start if whole else None, self._names, lengths)

@@ -160,6 +160,9 @@ def read_columns(data: Any, name: str, count: int = 1) -> Columns:
 
     A vector is one signal or, where `count` signals are expected, one row of them.
     """
+    plain = type(data) is np.ndarray and data.dtype == np.float64 and data.flags.aligned
+    if plain and (data.ndim == 2 or data.ndim == count == 1):
+        return Columns(data if data.ndim == 2 else data[:, None])
     values, names, index, _ = _frames.read(data, name)
     values = convert(values, np.float64)
     if values.ndim > 2:

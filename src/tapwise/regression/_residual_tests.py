@@ -10,7 +10,7 @@ import numpy as np
 
 from tapwise import _frames
 from tapwise._parameters import whole_number
-from tapwise.regression import _cusum, _diagnostics, _factors
+from tapwise.regression import _cusum, _diagnostics, _factors, _plots
 from tapwise.regression._results import Results
 
 if TYPE_CHECKING:
@@ -146,8 +146,6 @@ class WithResidualTests(Results):
         figsize: Any = None,
     ) -> Any:
         """A matplotlib figure of `cusum` between its significance lines."""
-        from tapwise.regression import _plots
-
         path = "CUSUM", self.cusum, self.cusum_bounds(alpha)
         return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
 
@@ -159,7 +157,5 @@ class WithResidualTests(Results):
         figsize: Any = None,
     ) -> Any:
         """A matplotlib figure of `cusum_squares` between its significance lines."""
-        from tapwise.regression import _plots
-
         path = "CUSUM of squares", self.cusum_squares, self.cusum_squares_bounds(alpha)
         return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)

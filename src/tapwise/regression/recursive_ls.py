@@ -9,7 +9,7 @@ import numpy as np
 
 from tapwise import _frames
 from tapwise._samples import convert
-from tapwise.regression import _formulas, _model, _report
+from tapwise.regression import _formulas, _model, _plots, _report
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design
 from tapwise.regression._hypotheses import WithHypotheses
@@ -297,8 +297,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
         `variables` is a place or a name, or a list of them. An `alpha` of None leaves out the
         bands.
         """
-        from tapwise.regression import _plots
-
         path, bounds = self.recursive_coefficients, None
         if alpha is not None:
             margin = half_width(alpha) * path.filtered_bse

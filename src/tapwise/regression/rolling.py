@@ -9,7 +9,7 @@ import numpy as np
 
 from tapwise import _frames
 from tapwise._parameters import whole_number
-from tapwise.regression import _model, _times
+from tapwise.regression import _model, _plots, _times
 from tapwise.regression._labels import Labels
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
 from tapwise.regression._rolling_numbers import RollingNumbers
@@ -277,8 +277,6 @@ class RollingRegressionResults(WithFTest, WithLikelihood):
         `variables` is a place or a name, or a list of them; by default, all. An `alpha` of None
         leaves out the bands. Each group and each target gets a line.
         """
-        from tapwise.regression import _plots
-
         bounds = None if alpha is None else self._numbers.intervals(alpha)
         paths = _plots.Paths(self.model, self._numbers.params, bounds, alpha)
         return _plots.coefficients(paths, variables, legend_loc, fig, figsize)
