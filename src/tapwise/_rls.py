@@ -155,6 +155,9 @@ def factor_of_inverse(
     P: NDArray[Any], order: NDArray[np.intp]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The unit triangle and the energies that `inverse_of_factor` turns into P."""
+    diagonal = P.diagonal(axis1=-2, axis2=-1).real
+    if np.count_nonzero(P) == diagonal.size and 0 < diagonal.min() <= diagonal.max() < np.inf:
+        return np.eye(len(order)), 1 / diagonal[..., order.argsort()]  # the usual start
     # With the order reversed, Cholesky gives P = V V^H for an upper triangle V.
     backwards = np.argsort(order)[::-1]
     matrix = P[..., backwards[:, np.newaxis], backwards]

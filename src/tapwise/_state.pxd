@@ -14,6 +14,7 @@ cdef class State:
     cdef Py_ssize_t itemsize, channel_count
     cdef bint has_inputs, has_channels, busy
 
+    cdef const void *table(self, str name) except NULL
     cdef int share_table(self, cnp.ndarray rows) except -1
     cdef void *allocate(self, size_t size) except NULL
     cdef int acquire(self) except -1

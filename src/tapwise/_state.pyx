@@ -12,6 +12,9 @@ cnp.import_array()
 
 MAX_STATE_BYTES = 8 << 30
 
+# A dtype's `name` is Python code, which takes longer than the rest of building a filter.
+cdef dict dtype_names = {np.dtype(code).num: np.dtype(code).name for code in "fdFD"}
+
 
 cdef double *archive_field(tw_archive *archive, const char *name, ptrdiff_t count) noexcept:
     cdef cnp.ndarray row = (<object>archive.owner)(name.decode(), count)
@@ -29,8 +32,8 @@ cdef class State:
         self.typenum, self.itemsize = dtype.num, dtype.itemsize
         self.has_inputs, self.has_channels = inputs is not None, channels is not None
         self.channel_count = channels or 1
-        cdef const tw_stream *driver = <const tw_stream *>find_table("stream", dtype.name)
-        self.filter.algorithm = find_table(kernel, dtype.name)
+        cdef const tw_stream *driver = <const tw_stream *>self.table("stream")
+        self.filter.algorithm = self.table(kernel)
         self.configs = <tw_config *>self.allocate(self.channel_count * sizeof(tw_config))
         self.filter.configs, self.filter.channels = self.configs, self.channel_count
         cdef Py_ssize_t c, length = taps or 1, width = inputs or 1
@@ -53,6 +56,9 @@ cdef class State:
         self.scratch = <char *>self.allocate(self.filter.scratch_bytes)
         self.driver = driver
 
+    cdef const void *table(self, str name) except NULL:
+        return find_table(name, dtype_names[self.typenum])
+
     cdef int share_table(self, cnp.ndarray rows) except -1:
         """One row serves all channels."""
         cdef Py_ssize_t c, stride = rows.strides[0] if len(rows) > 1 else 0
@@ -62,7 +68,8 @@ cdef class State:
         return 0
 
     cdef void *allocate(self, size_t size) except NULL:
-        cdef cnp.ndarray buffer = np.zeros(size + TW_ALIGNMENT, np.uint8)
+        cdef cnp.npy_intp length = size + TW_ALIGNMENT
+        cdef cnp.ndarray buffer = cnp.PyArray_ZEROS(1, &length, cnp.NPY_UINT8, False)
         self.buffers.append(buffer)
         return <void *>((<size_t>buffer.data + TW_ALIGNMENT - 1) // TW_ALIGNMENT * TW_ALIGNMENT)
 

@@ -10,7 +10,6 @@ from libc.string cimport memcmp, memcpy, memmove, memset, strcmp
 
 from tapwise._api cimport tw_archive, tw_array, tw_call, tw_filter
 from tapwise._stream cimport Stream
-from tapwise._tables cimport find_table
 
 import warnings
 
@@ -112,7 +111,8 @@ cdef double *requested_field(tw_archive *archive, const char *name, ptrdiff_t co
 cdef class Engine(Stream):
     """One kernel, free of the native filters' limits on parameters, that goes on past overflow."""
 
-    cdef readonly object dtype, _layout
+    cdef readonly object dtype
+    cdef object inputs
     cdef readonly tuple _weights_shape
     cdef readonly dict positions
     cdef readonly bint diverged
@@ -126,14 +126,18 @@ cdef class Engine(Stream):
         Stream.__init__(self, kernel, self.dtype, taps, inputs, None, parameters)
         names = self.driver.parameters(self.filter.algorithm).decode().split()
         self.positions = {name: index for index, name in enumerate(names)}
-        self._layout = Layout(inputs, None, self.dtype)
+        self.inputs = inputs
         self._weights_shape = (self.filter.needs.weights,)
         self._past_divergence = True
         self.weight_bytes = self.filter.needs.weights * self.itemsize
         self.known_weights = <char *>self.allocate(self.weight_bytes)
-        self.live_row = <const tw_live_row *>find_table("live_row", self.dtype.name)
+        self.live_row = <const tw_live_row *>self.table("live_row")
         self.row_scratch = self.allocate(self.live_row.scratch_bytes(&self.filter))
         self._start()
+
+    @property
+    def _layout(self):
+        return Layout(self.inputs, None, self.dtype)
 
     def _diverged(self, samples, x, fatal):
         self.report_divergence(f" at sample {min(samples.values())}")
@@ -268,6 +272,14 @@ cdef class Bridge:
     def _attach(self, Engine engine not None, dict direct not None, frozenset watched not None):
         self.direct = {name: engine.positions[parameter] for name, parameter in direct.items()}
         self.engine, self.watched = engine, watched
+
+    def _make_weights_live(self, weights, bint is_complex):
+        """Set `w` to these doubles, copied only if a kernel could not update them in place."""
+        self.w = cnp.PyArray_FROM_OTF(
+            weights, cnp.NPY_COMPLEX128 if is_complex else cnp.NPY_FLOAT64,
+            cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSUREARRAY,
+        )
+        return self.w
 
     def _detach(self):
         self.engine, self._in_step = None, False

@@ -114,9 +114,7 @@ class Translated(Bridge):
             raise ValueError(f"w must be a vector of weights, but has shape {weights.shape}")
         engine = self._engine
         is_complex |= engine is not None and engine.dtype.kind == "c"
-        self.w = weights = np.require(
-            weights, complex if is_complex else weights.dtype, ["C", "A", "W", "E"]
-        )
+        weights = self._make_weights_live(weights, is_complex or weights.dtype.kind == "c")
         parameters = {name: float(value) for name, value in self._parameters().items()}
         build = (
             self._kernel_name(),
@@ -126,7 +124,8 @@ class Translated(Bridge):
         )
         if engine is None or build != self._build or engine.needs_restart(weights):
             engine = self._rebuild(build, parameters)
-        engine.set_parameters(parameters)
+        else:
+            engine.set_parameters(parameters)
         engine.read_from(weights)
         attributes = self.__dict__
         handed_out = attributes.pop("_handed_out", {})
@@ -143,7 +142,8 @@ class Translated(Bridge):
 
     def _rebuild(self, build: tuple[Any, ...], parameters: dict[str, float]) -> Engine:
         engine = Engine(build[0], build[1], parameters, inputs=build[2])
-        self.__dict__.update(self._without_engine())
+        if self._engine is not None:
+            self.__dict__.update(self._without_engine())
         watched = [*self._direct, *self._derived, *self._mirrors, "learning_rule", "predict"]
         self._attach(engine, self._direct, frozenset(watched))
         self._build = build

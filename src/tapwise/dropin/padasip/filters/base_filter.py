@@ -58,7 +58,7 @@ class AdaptiveFilter(RowAdapter, Translated):
         """
         targets, rows = self._series(d, x)
         if self._uses_kernel():
-            engine = self._bring_in_step(np.iscomplexobj(targets) or np.iscomplexobj(rows))
+            engine = self._bring_in_step("c" in (targets.dtype.kind, rows.dtype.kind))
             y, e, self.w_history = engine.trace(rows, targets)
             engine.write_to(self.w)
             return y, e, self.w_history
