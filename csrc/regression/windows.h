@@ -66,10 +66,15 @@ INLINE mask tile_window(const tiles *t, ptrdiff_t offset) {
 
 INLINE runs window_rows(const tiles *t, ptrdiff_t offset) {
     const mask window = tile_window(t, offset);
+    const tw_windows *w = t->windows;
+    if (!w->starts && !w->ends) {
+        const mask end = window + 1 - w->lag, start = end - w->length;
+        return (runs){start & (start > 0), end, 1};
+    }
     runs rows = {.step = 1};
     UNROLLED (l, LANES) {
-        rows.first[l] = window_start(t->windows, window[l]);
-        rows.end[l] = window_end(t->windows, window[l]);
+        rows.first[l] = window_start(w, window[l]);
+        rows.end[l] = window_end(w, window[l]);
     }
     return rows;
 }
@@ -169,9 +174,11 @@ INLINE void extend_fringe(const tiles *t, const fringe *f, ptrdiff_t window, mas
 }
 
 static void read_fringes(tiles *t, ptrdiff_t count) {
-    t->leaving.before[0] = t->entering.before[0] = 0;
+    memset(t->leaving.before, 0, count * sizeof(ptrdiff_t));
+    t->entering.before[0] = 0;
     mask from = window_rows(t, 0).first, to;
-    for (ptrdiff_t w = 1; w < count; w++, from = to)
+    const bool leave = any_lane(window_rows(t, count - 1).first > from);
+    for (ptrdiff_t w = 1; leave && w < count; w++, from = to)
         extend_fringe(t, &t->leaving, w, from, to = window_rows(t, w).first);
     t->entering.rows = t->leaving.rows + t->leaving.before[count - 1] * row_size(t->table->shape);
     from = window_rows(t, 0).end;
