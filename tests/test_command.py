@@ -55,6 +55,17 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def test_a_still_room_has_one_delay(capsys):
+    """The correlation favours the first, broadband reflection, and the weights the second."""
+    rng = np.random.default_rng(0)
+    far = 0.05 * rng.standard_normal(22 * RATE)
+    room = np.zeros(500)
+    room[400], room[440:471] = 0.4, 0.6 * np.hanning(31)
+    write(far, through(room, far) + 1e-4 * rng.standard_normal(len(far)), subtype="FLOAT")
+    cancel()
+    assert "at the end" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("delay", [0, 100, 1900, 9600, -3000, 5 * RATE])
 def test_finds_the_delay_and_reports_what_it_removed(delay, capsys):
     far, mic = call(12, delay)

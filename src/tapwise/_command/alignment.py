@@ -74,10 +74,15 @@ class AlignedCanceller:
                 output = self._redo_opening(mic, output)
         elif not self.proven:
             output = self._search(mic, output)
-        elif self.canceller.weights.any():
-            self.delays[1:] = [self.offset + int(profile(self.canceller).argmax())]
+        else:
+            self._note_delay(self.delays[-1])
         self.position += len(mic)
         return output
+
+    def _note_delay(self, guess: int) -> None:
+        """Always by the weights' peak, if any: the correlation may pick another reflection."""
+        heights = profile(self.canceller)
+        self.delays[1:] = [self.offset + int(heights.argmax()) if heights.any() else guess]
 
     def _follow_drift(self) -> None:
         heights = profile(self.canceller)
@@ -103,7 +108,7 @@ class AlignedCanceller:
             elif not 0 <= lag < self.taps:
                 return output
         if energy(output) < BETTER * energy(mic):
-            self.delays[1:] = [delay]
+            self._note_delay(delay)
         return output
 
     def _redo_opening(self, mic: NDArray[Any], output: NDArray[Any]) -> NDArray[Any]:
