@@ -142,3 +142,10 @@ def test_misalignment_takes_a_filter_or_a_trace():
     trace = f.trace(x, through(H, x))
     assert tw.design.misalignment(f, H) == tw.design.misalignment(f.weights, H)
     assert (tw.design.misalignment(trace, H) == tw.design.misalignment(trace.weights, H)).all()
+
+
+@pytest.mark.parametrize("f", [tw.NLMS(1), tw.NLMS(2), tw.LatticeRLS(16)], ids=repr)
+def test_misadjustment_knows_the_defaults(f):
+    x, noise = np.random.default_rng(0).standard_normal((2, 50_000))
+    measured = f.process(x, noise).output[5000:].var()
+    assert tw.design.misadjustment(f, x) == pytest.approx(measured, rel=0.4)

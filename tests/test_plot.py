@@ -73,3 +73,10 @@ tw.dropin.pyroomacoustics.NLMS
 assert not {"matplotlib", "scipy", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_source_without_the_history_says_where_to_get_it():
+    f = tw.NLMS(2)
+    for source in (f, f.process([1.0], [1.0])):
+        with pytest.raises(TypeError, match="trace"):
+            tw.plot.weight_tracks(source)

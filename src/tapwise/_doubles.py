@@ -25,7 +25,11 @@ def field_of(source: Any, name: str) -> Any:
     # The drop-ins' results are plain tuples, laid out as a Trace.
     if type(source) is tuple and len(source) == 3 and np.ndim(source[2]) > np.ndim(source[1]) > 0:
         source = Trace(*source)
-    return getattr(source, name) if isinstance(source, Result | Trace | Filter) else source
+    if not isinstance(source, Result | Trace | Filter):
+        return source
+    if not hasattr(source, name):
+        raise TypeError(f"{type(source).__name__} holds no {name}; pass the result of trace()")
+    return getattr(source, name)
 
 
 def as_signal(values: ArrayLike, name: str) -> Array:

@@ -80,7 +80,8 @@ class Filter(Saveable, Stream):
         declared = self._declared()
         given = {"taps": taps, "inputs": inputs, "channels": channels, **keywords}
         for name in given.keys() - declared.keys():
-            raise TypeError(f"{type(self).__name__} has no keyword {name!r}")
+            known = ", ".join([*declared, "dtype", "weights", "workers"])
+            raise TypeError(f"{type(self).__name__} has no keyword {name!r}; it takes {known}")
         channels = declared["channels"].check(channels, None)
         self._settings = {name: declared[name].check(given[name], channels) for name in declared}
         self._dtype = np.dtype(dtype).newbyteorder("=")

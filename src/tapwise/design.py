@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["max_step", "misadjustment", "misalignment", "wiener"]
 
 _TOLERATED_MISADJUSTMENT = 10.0
+_DEFAULT_EPS = 1e-3  # of the peak energy: csrc/core/level.h takes 2e-3 of a level that lags it
 
 
 def wiener(x: ArrayLike, d: ArrayLike, taps: int | None = None) -> Array:
@@ -114,7 +115,7 @@ def misadjustment(f: "Filter", x: ArrayLike) -> Any:
 
     Parameters
     ----------
-    f : LMS, NLMS, BlockLMS, AffineProjection or RLS
+    f : LMS, NLMS, BlockLMS, AffineProjection, RLS or LatticeRLS
         The filter, which is not changed.
     x : array_like
         Typical input for one channel of `f`.
@@ -131,16 +132,16 @@ def misadjustment(f: "Filter", x: ArrayLike) -> Any:
     >>> round(misadjustment(tw.LMS(20, step=0.01), x), 2)
     0.11
     """
-    from tapwise import LMS, NLMS, RLS, AffineProjection, BlockLMS
+    from tapwise import LMS, NLMS, RLS, AffineProjection, BlockLMS, LatticeRLS
 
     data = Regressors(x, f.taps)
     if data.inputs != (f.inputs or 1):
         raise ValueError(f"x has {data.inputs} inputs, but the filter takes {f.inputs or 1}")
-    if isinstance(f, RLS):
+    if isinstance(f, RLS | LatticeRLS):
         return data.size * (1 - f.forgetting) / (1 + f.forgetting)
     if isinstance(f, NLMS | AffineProjection):
         energy, order = data.energies(), getattr(f, "order", 1)
-        eps = 0 if f.eps is None else f.eps
+        eps = _DEFAULT_EPS * energy.max() if f.eps is None else f.eps
         return _by_channel(partial(_normalized_misadjustment, energy, order), f.step, eps)
     if isinstance(f, LMS) or (isinstance(f, BlockLMS) and f.normalize is None):
         modes, block = data.eigenvalues(), getattr(f, "block", 1)
@@ -151,8 +152,8 @@ def misadjustment(f: "Filter", x: ArrayLike) -> Any:
 
         return _by_channel(settled, f.step)
     raise TypeError(
-        "misadjustment is predicted for LMS, NLMS, plain BlockLMS, AffineProjection and RLS, "
-        f"not for {type(f).__name__}"
+        "misadjustment is predicted for LMS, NLMS, plain BlockLMS, AffineProjection, RLS and "
+        f"LatticeRLS, not for {type(f).__name__}"
     )
 
 
