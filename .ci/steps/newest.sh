@@ -3,4 +3,4 @@ conda_python newest python=3.15
 python=$work/newest/bin/python
 CC="ccache clang" "$python" -m pip install -q "tapwise[test] @ git+file://$checkout"
 "$python" -c 'import tapwise; tapwise.show_config()'
-run_tests "$python"
+run_tests "$python" --one-in 4

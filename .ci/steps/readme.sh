@@ -1,5 +1,5 @@
 # The README's own lines, outside the checkout, on a wheel built from the sdist.
-"$work/tools/bin/python" -m build --quiet --sdist --outdir "$work" . >/dev/null
+"$work/tools/bin/python" -m build --sdist --outdir "$work" . &>"$work/sdist.log" || { cat "$work/sdist.log" && false; }
 rm -rf "$work/sdist" && mkdir "$work/sdist"
 tar -xzf "$work"/tapwise-*.tar.gz -C "$work/sdist" --strip-components 1
 cd "$work/sdist"
