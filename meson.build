@@ -11,7 +11,7 @@ py = import('python').find_installation(pure: false)
 
 add_project_arguments(
   '-Xboundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
-  '-Xautotestdict=False,binding=False,embedsignature=True,language_level=3',
+  '-Xautotestdict=False,binding=False,embedsignature=True,embedsignature.format=clinic,language_level=3',
   '-I', meson.project_source_root() / 'src',
   language: 'cython',
 )
