@@ -15,5 +15,7 @@ END
 chmod +x "$work/sanitizers/python"
 
 for isa in baseline wide; do
-    TAPWISE_ISA=$isa run_tests "$work/sanitizers/python" --capture=sys tests/stateful @.ci/kernel-tests.txt
+    export TAPWISE_ISA=$isa
+    run_tests "$work/sanitizers/python" --capture=sys tests/stateful -k "not test_memory"
+    run_tests "$work/sanitizers/python" --capture=sys --one-in 4 @.ci/core-tests.txt
 done

@@ -28,8 +28,7 @@ def as_frame(data: Any) -> Any:
         return data
     if hasattr(data, "collect"):
         raise TypeError("data is a lazy frame; collect() it first")
-    import pandas as pd
-
+    pd = need("pandas", "regression")
     return pd.DataFrame(data)
 
 
