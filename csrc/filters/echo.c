@@ -19,6 +19,7 @@
 #include "echo_clock.h"
 #include "echo_evidence.h"
 #include "echo_guards.h"
+#include "echo_notes.h"
 
 static tw_needs needs(const tw_config *config) {
     arena state = {0}, scratch = {0};
@@ -43,6 +44,7 @@ static void start(const tw_config *config, void *state) {
                            pow(BIN_MEMORY, pace),
                            pow(GRADIENT_MEMORY, pace),
                            pow(FAR_MEMORY, pace),
+                           pow(NOTE_MEMORY, pace),
                            {pow(VOLUME_MEMORY, pace), 0, path, path}};
 }
 
@@ -98,11 +100,12 @@ static void expect_power(const canceller *c) {
     for (ptrdiff_t k = 1; k < bins; k++)
         smooth[k] = own * raw[k] + spread * (IS_COMPLEX ? raw[k - 1] + raw[k + 1]
                                                         : raw[bins - k] + raw[bins - k + 1]);
+    weigh_residual(c, c->power);
     const real memory = (real)c->memory->near;
     EACH_BIN(k, f) {
         const vec near = memory * load(c->near_power + k) + (1 - memory) * load(smooth + k);
         store(c->near_power + k, near);
-        store(c->power + k, (real)ECHO_WEIGHT * load(c->residual + k) + near);
+        store(c->power + k, load(c->power + k) * load(c->residual + k) + near);
     }
     const real least = (real)(POWER_FLOOR * mean_over_bins(f, c->power));
     EACH_BIN(k, f)
@@ -171,6 +174,8 @@ static void start_over(const canceller *c) {
     clear_reals(c->gradient, f->sections * 2 * f->bins);
     clear_reals(c->near_power, f->bins);
     clear_reals(c->far_power, f->bins);
+    clear_reals(c->note_turn, 2 * f->bins);
+    clear_reals(c->note_power, f->bins);
     clear_reals(c->bin_scores, PATH_TESTS * f->bins);
     clear_reals(c->bin_evidence, f->bins);
     findings *found = c->found;
@@ -322,6 +327,8 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_partitions(&c.f, archive);
     exchange_reals(archive, "uncertainty", c.uncertainty, c.f.sections * bins);
     exchange_reals(archive, "recent_gradient", c.gradient, c.f.sections * 2 * bins);
+    exchange_reals(archive, "note_turn", c.note_turn, 2 * bins);
+    exchange_reals(archive, "note_power", c.note_power, bins);
     exchange_reals(archive, "near_power", c.near_power, bins);
     exchange_reals(archive, "bin_evidence", c.bin_evidence, bins);
     exchange_reals(archive, "bin_scores", c.bin_scores, PATH_TESTS * bins);

@@ -89,6 +89,7 @@ static bool has_overflowed(const canceller *c) {
         sum += c->found->tests[test].variance + c->found->tests[test].information;
     return !(isfinite(sum) && reals_finite(c->f.filter, c->f.sections * 2 * bins) &&
              reals_finite(c->near_power, bins) && reals_finite(c->far_power, bins) &&
+             reals_finite(c->note_power, bins) && reals_finite(c->note_turn, 2 * bins) &&
              reals_finite(c->bin_scores, PATH_TESTS * bins));
 }
 

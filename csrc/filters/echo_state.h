@@ -14,6 +14,7 @@ static const double USUAL_BLOCK = 256, PACE_CAP = 3;
 static const double NEAR_MEMORY = 0.55, NEAR_SPREAD = 0.14, ECHO_WEIGHT = 0.72, POWER_FLOOR = 1e-5;
 static const double STEP = 1.25, LEARNING = 0.57, MOST_LEARNED = 0.3, WANDER = 4e-7;
 static const double LEAK = 0.2, ROOM_DECAY = 2, OFFSET_RATE = 0.03;
+static const double NOTE_LAG = 4, NOTE_MEMORY = 0.9, NOTE_WEIGHT = 30;
 /* The tests. Thresholds are in standard deviations. */
 static const double GRADIENT_MEMORY = 0.84, FAR_MEMORY = 0.98;
 static const double VOLUME_MEMORY = 0.45, VOLUME_THRESHOLD = 2.4, VOLUME_GAIN = 0.9;
@@ -58,7 +59,7 @@ typedef struct {
 
 /* The memories above for this block length, which is `pace` usual blocks. */
 typedef struct {
-    double pace, near, bin, gradient, far, tests[TESTS];
+    double pace, near, bin, gradient, far, note, tests[TESTS];
 } memories;
 
 typedef struct {
@@ -68,6 +69,7 @@ typedef struct {
     real *frequency, *decay; /* radians per sample, per bin; the prior's shape, per partition */
     real *uncertainty, *gradient;                /* per section and bin */
     real *near_power, *far_power, *bin_evidence; /* per bin */
+    real *note_turn, *note_power;                /* per bin; see echo_notes.h */
     real *bin_scores;                            /* per path test and bin: the terms of its score */
     /* Scratch. */
     real *strength; /* mean |W|^2 per section */
@@ -88,6 +90,8 @@ static canceller lay_out(const tw_config *config, arena *state, arena *scratch) 
     c.far_power = take_reals(state, bins);
     c.bin_evidence = take_reals(state, bins);
     c.bin_scores = take_reals(state, PATH_TESTS * bins);
+    c.note_turn = take_reals(state, 2 * bins);
+    c.note_power = take_reals(state, bins);
     c.strength = take_reals(scratch, c.f.sections);
     c.residual = take_reals(scratch, bins);
     c.reach = take_reals(scratch, bins);
