@@ -136,6 +136,38 @@ def test_an_offset_or_a_click_in_the_microphone_costs_nothing(call):
     assert removed(far, echo, hiss + 3 + click, 9) > removed(far, echo, hiss, 9) - 3
 
 
+@pytest.mark.parametrize("offset", [0.2, -3, 30])
+def test_an_offset_in_the_far_end_costs_nothing(call, offset):
+    far, echo, _, _, hiss = call
+    assert removed(far + offset, echo, hiss, 6) > removed(far, echo, hiss, 6) - 1.5
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_each_loudspeaker_has_its_own_offset_in_any_chunks(dtype):
+    far = noise(np.random.default_rng(0), (40_000, 2), dtype)
+    mic = lfilter([0, 0.5], 1, far[:, 0]) - lfilter([0.3, 0, 0.1], 1, far[:, 1])
+    far += [20, -7j if dtype == "complex128" else -7]
+    whole = cancel(far, mic, dtype, taps=256, block=64, inputs=2)
+    assert decibels(mic[-4000:], whole[-4000:]) > 40
+    f, parts = tw.EchoCanceller(256, block=64, inputs=2, dtype=dtype), []
+    for x, d in zip(np.split(far, 40), np.split(mic, 40), strict=True):
+        parts += [f.process(x, d).error]
+        f = pickle.loads(pickle.dumps(f))
+    np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-8)
+    assert not f.process(0 * far[:1000], 0 * mic[:1000]).output[500:].any()
+
+
+def test_learns_from_melodies(data, call):
+    def melody(seed):
+        rng, length = np.random.default_rng(seed), 4000 + 800 * seed
+        notes = np.repeat(220 * 2 ** (rng.integers(24, size=70) / 12), length)[: len(TIME)]
+        phase, age = 2 * np.pi * np.cumsum(notes) / RATE, np.arange(len(TIME)) % length
+        return sum(np.sin(k * phase) / k for k in range(1, 5)) * np.exp(-age / 5000)
+
+    tunes = [melody(seed) for seed in range(6)]
+    assert np.mean([removed(x, heard(x, room(data, 200)), call[-1] / 5, 8) for x in tunes]) > 14
+
+
 @pytest.mark.parametrize(("played", "gain"), [(1e-9, 1e-9), (3e4, 1), (1e-4, 3e4)])
 def test_levels_do_not_matter(call, played, gain):
     far, echo, _, _, hiss = call

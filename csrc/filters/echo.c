@@ -18,6 +18,7 @@
  * output is used only while it has a record of making the microphone quieter. */
 #include "echo_clock.h"
 #include "echo_evidence.h"
+#include "echo_far_offset.h"
 #include "echo_guards.h"
 #include "echo_notes.h"
 
@@ -271,7 +272,7 @@ static void run(const tw_config *config, void *state, const stretch *s, bool lea
     const canceller c = open_state(config, state, s->scratch);
     findings *found = c.found;
     for (ptrdiff_t t = 0, count; t < s->count; t += count) {
-        const stretch rest = part_of(s, t, s->count - t);
+        const stretch rest = without_far_offsets(&c, part_of(s, t, s->count - t));
         count = filter_piece(&c.f, &rest, learning);
         discard_overflow(&c, rest.y, count);
         ptrdiff_t usable = count;
@@ -282,8 +283,10 @@ static void run(const tw_config *config, void *state, const stretch *s, bool lea
         if (!found->in_use)
             usable = 0;
         clear(advanced(rest.y, usable), count - usable);
-        if (take_errors(&c.f, learning))
+        if (take_errors(&c.f, learning)) {
             adapt(&c);
+            follow_far_offsets(&c);
+        }
         finish_piece(&c.f);
     }
     if (learning)
@@ -334,6 +337,9 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_reals(archive, "bin_scores", c.bin_scores, PATH_TESTS * bins);
     exchange_reals(archive, "far_power", c.far_power, bins);
     exchange_doubles(archive, "evidence", (double *)found->tests, 3 * TESTS);
+    exchange_doubles(archive, "far_offsets", (double *)c.far_offsets, 4 * PLANES * c.f.inputs);
+    for (const far_offset *o = c.far_offsets; o < c.far_offsets + PLANES * c.f.inputs; o++)
+        require(archive, "far_offsets", o->age >= 0 && o->variance >= 0);
     exchange_doubles(archive, "drift", &found->drift, 1);
     exchange_doubles(archive, "slide", &found->slide, 1);
     exchange_doubles(archive, "far_peak", &found->far_peak, 1);

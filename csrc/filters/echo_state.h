@@ -32,6 +32,9 @@ static const double SINGLE_TALK = 0.25, NO_TALK = 0.01, SETTLED = 0.005;
 static const double PHASE_GAIN = 0.5, DRIFT_GAIN = 0.012, SLOPE_PRIOR = 110, DRIFT_LEAK = 1e-4;
 static const double LEAST_DRIFT = 6e-6, MAX_DRIFT = 1e-3, TONE_BINS = 20;
 static const double MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 0.3;
+/* The far end's offset: its memory, the blocks before it counts, and the deviations it must pass.
+ */
+static const double FAR_OFFSET_BLOCKS = 500, FAR_OFFSET_FEWEST = 8, FAR_OFFSET_THRESHOLD = 8;
 /* Whether the output is used. */
 static const double TRUST_NEEDED = 2, TRUST_LIMIT = 8, DOUBT_LIMIT = 8;
 static const double TRUST_FLOOR = 0.01, TRUST_MARGIN = 0.3;
@@ -57,6 +60,11 @@ typedef struct {
     ptrdiff_t trusted, in_use; /* `in_use` follows `trusted` while adaptation is on */
 } findings;
 
+/* Of one input's block means, per plane. */
+typedef struct {
+    double mean, variance, age, removed;
+} far_offset;
+
 /* The memories above for this block length, which is `pace` usual blocks. */
 typedef struct {
     double pace, near, bin, gradient, far, note, tests[TESTS];
@@ -71,7 +79,9 @@ typedef struct {
     real *near_power, *far_power, *bin_evidence; /* per bin */
     real *note_turn, *note_power;                /* per bin; see echo_notes.h */
     real *bin_scores;                            /* per path test and bin: the terms of its score */
+    far_offset *far_offsets;
     /* Scratch. */
+    planar centred;
     real *strength; /* mean |W|^2 per section */
     real *residual, *reach, *error_power, *power, *path, *strong_path, *row;
 } canceller;
@@ -92,6 +102,8 @@ static canceller lay_out(const tw_config *config, arena *state, arena *scratch) 
     c.bin_scores = take_reals(state, PATH_TESTS * bins);
     c.note_turn = take_reals(state, 2 * bins);
     c.note_power = take_reals(state, bins);
+    c.far_offsets = take(state, PLANES * c.f.inputs * sizeof *c.far_offsets);
+    c.centred = take_planar(scratch, c.f.block * c.f.inputs);
     c.strength = take_reals(scratch, c.f.sections);
     c.residual = take_reals(scratch, bins);
     c.reach = take_reals(scratch, bins);
