@@ -30,6 +30,13 @@ def test_divergence_names_the_sample_and_a_step_that_is_safe(sizes, dtype):
     assert np.std(f.process(x, d).error[-1000:]) < 0.1
 
 
+def test_a_target_whose_energy_overflows_is_named():
+    x, d = identification(1000, 4)
+    d[123] = 1e25
+    with pytest.raises(tw.DivergenceError, match="sample 123; scale the signals down"):
+        tw.NLMS(4, dtype="float32").process(x, d)
+
+
 def test_divergence_in_update_keeps_the_state_finite():
     f = tw.LMS(1, step=1e100)
     with pytest.raises(tw.DivergenceError):

@@ -117,6 +117,10 @@ NOINLINE void record_divergence(const job *j, ptrdiff_t from, ptrdiff_t count) {
     ptrdiff_t t = 0, *diverged_at = &j->call->diverged_at[j->index];
     while (t < count - 1 && is_finite(at(j->work.y, t)))
         t++;
+    /* If every output is finite, then an energy overflowed. */
+    if (is_finite(at(j->work.y, t)))
+        for (t = 0; t < count - 1 && isfinite(abs2(at(j->work.d, t)) + abs2(at(j->work.y, t)));)
+            t++;
     if (*diverged_at < 0)
         *diverged_at = j->call->first + from + t;
 }
