@@ -3,15 +3,20 @@
 import contextlib
 import doctest
 import importlib
-import importlib.metadata
 import inspect
 import pkgutil
 import re
 import sys
 
-for package in importlib.metadata.packages_distributions().keys() - {"numpy", "tapwise"}:
-    if package not in sys.stdlib_module_names and not package.startswith("_"):
-        sys.modules.setdefault(package, None)
+
+class NothingElse:
+    def find_spec(self, name, *_):
+        package = name.partition(".")[0]
+        if package not in {"numpy", "tapwise", *sys.stdlib_module_names} and package[0] != "_":
+            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
+
+
+sys.meta_path.insert(0, NothingElse())
 
 import numpy as np  # noqa: E402
 

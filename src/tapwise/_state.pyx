@@ -112,7 +112,7 @@ cdef class State:
 
     def _write_weights(self, values):
         cdef cnp.ndarray weights = np.require(
-            values, cnp.PyArray_DescrFromType(self.typenum), "CA"
+            values, cnp.PyArray_DescrFromType(self.typenum), ["C", "A"]
         ).reshape(self.channel_count, self.filter.needs.weights)
         cdef Py_ssize_t c
         self.acquire()
