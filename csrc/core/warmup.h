@@ -38,7 +38,8 @@ INLINE bool outgrows_line(const warmup *w, double output, const tw_config *confi
     return output > 16 * w->peak * (loudest / w->input_peak);
 }
 
-/* WILD: the output outgrew the line, and its target has shown it to be wrong. */
+/* WILD: the output outgrew the line, and its target has shown it to be wrong; or it is still a
+ * burst after a whole warm-up. */
 typedef enum { SHOWN, COVERED, WILD } cover;
 
 /* Whether the start weights stand in for the output y of the regressor u. */
@@ -54,7 +55,7 @@ INLINE cover warmup_covers(warmup *w, const tw_config *config, planar u, scalar 
     if (w->left) {
         w->left--;
         w->ee += wide_abs2(d);
-        return COVERED;
+        return !w->left && is_burst(w, wide_abs2(y)) ? WILD : COVERED;
     }
     w->ee += wide_abs2(doubted ? d : sub(d, y));
     if (wide_abs2(y) > 16 * w->peak) /* a burst after all, as this target shows */
