@@ -21,7 +21,7 @@ def learn_half(learner, half):
     """Learn from the first or the second half of some rows, and return what it then gives."""
     X, y = (np.split(array, 2)[half] for array in example(200))
     if isinstance(learner, tw.Equalizer):
-        return learner.process(X[:, 0], learner.constellation[np.arange(20) % 4]).output
+        return learner.process(X[:, 0], np.resize(learner.constellation, 20)).output
     if isinstance(learner, tw.HumCanceller):
         return learner.process(y + np.sin(0.4 * np.pi * np.arange(len(y)))).output
     if isinstance(learner, tw.OnlinePCA):

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from support import COMPLEX, REAL, H, assert_close, decibels, identification, through
@@ -54,3 +56,14 @@ def test_on_speech_it_does_as_well_as_rls(data, dtype):
 def test_rows_are_refused():
     with pytest.raises(TypeError, match="use RLS"):
         tw.LatticeRLS(4, inputs=2)
+
+
+@pytest.mark.parametrize(("dtype", "level"), [("float32", 1e18), ("float32", 1e37), ("f8", 1e300)])
+def test_an_overflow_while_frozen_does_no_lasting_harm(dtype, level):
+    x = np.random.default_rng(0).standard_normal(3000)
+    f = tw.LatticeRLS(8, dtype=dtype)
+    f.process(x[:300] * level, x[:300], adapt=False)
+    f = copy.copy(f)
+    f.process(x, x, adapt=False)
+    f.process(x, through(H, x))
+    assert np.isfinite(f.weights).all()

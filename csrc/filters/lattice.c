@@ -220,19 +220,28 @@ static void run(const lattice *l, const stretch *s, bool learning) {
     }
 }
 
+static bool is_sound(const lattice *l) {
+    const ptrdiff_t size = padded(l->config->taps);
+    return all_finite(l->stages.ladder, size) && all_finite(l->stages.gain, size) &&
+           isfinite(l->count->ceiling + l->count->warmup.dd + l->count->warmup.ee);
+}
+
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const lattice l = take_lattice(config, &(arena){state});
     run(&l, s, true);
-    const ptrdiff_t size = padded(config->taps);
-    return all_finite(l.stages.ladder, size) && all_finite(l.stages.gain, size) &&
-           isfinite(l.count->ceiling + l.count->warmup.dd + l.count->warmup.ee);
+    return is_sound(&l);
 }
 
 static void apply(const tw_config *config, void *state, const stretch *s) {
     const lattice l = take_lattice(config, &(arena){state});
     fold(&l, s->scratch);
-    if (!s->predicting)
+    if (!s->predicting) {
         run(&l, s, false);
+        if (UNLIKELY(!is_sound(&l))) { /* the next input sets the level anew; the base stays */
+            restart(&l, 1e6 * SMALLEST_ENERGY, 0);
+            l.count->ceiling = 0;
+        }
+    }
     apply_weights(config, l.count->warmup.left ? l.start_weights : l.base, s);
 }
 
