@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
 GRID_CASE = re.compile(r"(.*), ([\d,]+) (taps|columns|weights)")
 PLOTTED = ["NLMS on a delay line", "Long NLMS", "RLS on a delay line"]
+FIRST = ["LMS on", "NLMS on", "Long NLMS", "RLS on a delay", "RLS on rows", "Lattice"]
 WORST_SHOWN = 10
 
 METHOD = """\
@@ -35,6 +36,8 @@ target. "The plain loop" is the textbook algorithm as a capable user would compi
 at each size, of gcc and clang with `-O3 -march=native -ffast-math` and numba with `fastmath`.
 
 ![Speed over the plain loop, by size](img/performance.png)
+
+This table counts the cases that have a target, where a benchmark has any.
 """
 
 
@@ -75,6 +78,7 @@ def targets(races):
 
 def summary(sections):
     def row(title, races):
+        races = [race for race in races if race["target"]] or races
         ratios = [race["ratio"] for race in races]
         spread = [figure(pick(ratios)) for pick in (min, median, max)]
         return [title, targets(races), *spread, f"{sum(map(missed, races))} of {len(races)}"]
@@ -144,6 +148,8 @@ def main():
     sections = defaultdict(list)
     for benchmark in results["benchmarks"]:
         sections[benchmark["extra_info"]["section"]].append(benchmark["extra_info"])
+    leading = [title for start in FIRST for title in sections if title.startswith(start)]
+    sections = {title: sections[title] for title in [*leading, *sections]}
     machine = results["machine_info"]
     parts = [
         METHOD.format(

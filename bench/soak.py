@@ -18,10 +18,11 @@ FILTERS = {
     "LatticeRLS, 16 taps": tw.LatticeRLS(16, dtype="float32"),
     "EchoCanceller, 4096 taps": tw.EchoCanceller(4096, dtype="float32"),
 }
+COMPARED = 20  # passes at each end; NLMS's level is reviewed at other samples in each
 
 
 def soak(data, samples):
-    """Yields each filter's name, first and last error in dB of the signal, and growth in MB."""
+    """Yields each filter's name, early and late error in dB of the signal, and growth in MB."""
     rng = np.random.default_rng(0)
     speech = np.concatenate([soundfile.read(p)[0] for p in sorted(data.glob("speech/*.wav"))])
     tones = 0.2 * np.sin(np.outer([0.05, 0.3, 1.9], np.arange(100_000))).ravel()
@@ -32,11 +33,11 @@ def soak(data, samples):
 
     for name, f in FILTERS.items():
         errors, memory = [], []
-        for _ in range(max(-(-samples // len(x)), 3)):
+        for _ in range(max(-(-samples // len(x)), 2 * COMPARED)):
             miss = (f.process(x, d).output - truth)[scored]
             errors.append(10 * np.log10(np.mean(miss**2) / np.mean(truth[scored] ** 2)))
             memory.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-        yield name, errors[0], errors[-1], memory[-1] - memory[2]
+        yield name, np.mean(errors[:COMPARED]), np.mean(errors[-COMPARED:]), memory[-1] - memory[2]
 
 
 if __name__ == "__main__":

@@ -138,6 +138,9 @@ static inline void windup_release(const windup_guard *g, double *energy, ptrdiff
 }
 
 static inline void exchange_windup(tw_archive *archive, const windup_guard *g, ptrdiff_t n) {
+    /* A peak or a sum that has overflowed acts like the largest number, which a file can hold. */
+    for (ptrdiff_t i = 0; i < WINDUP_ARRAYS * n; i++)
+        g->fresh[i] = isnan(g->fresh[i]) ? 0 : MAX(MIN(g->fresh[i], DBL_MAX), -DBL_MAX);
     exchange_doubles(archive, "guard", g->fresh, WINDUP_ARRAYS * n);
     for (ptrdiff_t i = 0; i < 5 * n; i++)
         require(archive, "guard", g->fresh[i] >= 0);

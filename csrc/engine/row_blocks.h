@@ -65,9 +65,11 @@ INLINE void measure_row(block *b, planar w, planar u, ptrdiff_t n) {
     b->products[0] = sum_lanes(energy[0].re + energy[1].re);
 }
 
-/* Wide rows wait on memory, which would otherwise be idle during the updates. */
-INLINE void prefetch_next_block(block_rows r, int m, ptrdiff_t i) {
-    const ptrdiff_t ahead = (r.size + m) * r.pitch + (r.packed ? 2 * i : i);
+/* Rows come from memory, which would otherwise be idle during the updates. */
+INLINE void prefetch_rows(block_rows r, int m, ptrdiff_t i) {
+    enum { LEAST_AHEAD = 3072 / REAL_BYTES };
+    const ptrdiff_t ahead =
+        MAX(r.size * r.pitch, LEAST_AHEAD) + m * r.pitch + (r.packed ? 2 * i : i);
     UNROLLED (half, 1 + r.packed)
         __builtin_prefetch((void *)((uintptr_t)r.first.re + (ahead + half * LANES) * sizeof(real)));
 }
@@ -77,8 +79,7 @@ INLINE void add_updates(const cvec *gains, planar w, block_rows r, ptrdiff_t i, 
                         real *trace, ptrdiff_t trace_pitch) {
     cvec sum = cv_load(w, i);
     UNROLLED (m, r.size) {
-        if (whole)
-            prefetch_next_block(r, m, i);
+        prefetch_rows(r, m, i);
         if (trace)
             packed_store(trace + m * trace_pitch, i, sum, whole ? LANES : r.rest);
         sum = cv_mul_add(sum, gains[m], cv_conjugate(row_vector(r, m, i, whole)));
