@@ -58,7 +58,8 @@ INLINE cover warmup_covers(warmup *w, const tw_config *config, planar u, scalar 
         return !w->left && is_burst(w, wide_abs2(y)) ? WILD : COVERED;
     }
     w->ee += wide_abs2(doubted ? d : sub(d, y));
-    if (wide_abs2(y) > 16 * w->peak) /* a burst after all, as this target shows */
+    /* Even a system that changes sign leaves no error of twice the largest target. */
+    if (wide_abs2(sub(d, y)) > 4 * w->peak)
         w->left = warmup_length(weights);
     return !doubted ? SHOWN : w->left ? WILD : COVERED;
 }
@@ -68,7 +69,7 @@ INLINE cover warmup_covers(warmup *w, const tw_config *config, planar u, scalar 
  * errors. */
 INLINE bool warmup_takes(warmup *w, double loudest, double peak, double input_peak, double dd,
                          double ee) {
-    if (w->left || loudest > 16 * w->peak || !isfinite(input_peak + dd + ee))
+    if (w->left || loudest > w->peak || !isfinite(input_peak + dd + ee))
         return false;
     w->peak = MAX(w->peak, peak);
     w->input_peak = MAX(w->input_peak, input_peak);
