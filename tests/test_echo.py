@@ -157,15 +157,20 @@ def test_each_loudspeaker_has_its_own_offset_in_any_chunks(dtype):
     assert not f.process(0 * far[:1000], 0 * mic[:1000]).output[500:].any()
 
 
-def test_learns_from_melodies(data, call):
+def test_on_melodies_it_is_within_3_db_of_speex(data, call):
     def melody(seed):
         rng, length = np.random.default_rng(seed), 4000 + 800 * seed
         notes = np.repeat(220 * 2 ** (rng.integers(24, size=70) / 12), length)[: len(TIME)]
         phase, age = 2 * np.pi * np.cumsum(notes) / RATE, np.arange(len(TIME)) % length
         return sum(np.sin(k * phase) / k for k in range(1, 5)) * np.exp(-age / 5000)
 
-    tunes = [melody(seed) for seed in range(6)]
-    assert np.mean([removed(x, heard(x, room(data, 200)), call[-1] / 5, 8) for x in tunes]) > 14
+    def lead(far):
+        mic, late = heard(far, room(data, 200)) + call[-1] / 50, slice(8 * RATE, None)
+        theirs = speex.cancel(far, mic)
+        ours = decibels(mic[late], cancel(far, mic)[late])
+        return ours - decibels(speex.notch(mic)[: len(theirs)][late], theirs[late])
+
+    assert np.mean([lead(melody(seed) / 10) for seed in range(6)]) > -3
 
 
 @pytest.mark.parametrize(("played", "gain"), [(1e-9, 1e-9), (3e4, 1), (1e-4, 3e4)])
