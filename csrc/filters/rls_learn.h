@@ -197,8 +197,12 @@ static ptrdiff_t skip_silence(const rls *r, const stretch *s) {
 }
 
 INLINE planar solved_weights(const rls *r) {
-    if (!r->count->solved)
+    if (!r->count->solved) {
         factor_solve(&r->factor, r->n, r->w);
+        if (UNLIKELY(
+                !is_finite(at(r->w, 0)))) /* a fit past the dtype's range: all feed the first */
+            copy(r->w, r->start_weights, r->n);
+    }
     r->count->solved = true;
     return r->w;
 }
