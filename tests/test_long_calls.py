@@ -5,6 +5,7 @@ import pickle
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,6 +84,12 @@ def test_a_second_thread_is_refused():
             refusals += "another thread" in str(error)
     assert refusals
     np.testing.assert_array_equal(results[0], tw.RLS(128).process(x, d))
+
+
+def test_threads_may_copy_one_filter_at_once():
+    f = tw.NLMS(4, channels=2000)
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(pickle.dumps, [f] * 12))) == 1
 
 
 @pytest.mark.parametrize("stored", ["float32", "int16"])

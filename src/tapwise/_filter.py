@@ -14,7 +14,7 @@ from tapwise._results import DivergenceError, DivergenceWarning
 from tapwise._samples import Layout, as_numbers, convert
 from tapwise._saving import Saveable
 from tapwise._stream import Stream
-from tapwise._threads import thread_count
+from tapwise._threads import export_lock, thread_count
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -224,7 +224,8 @@ class Filter(Saveable, Stream):
                 state[name] = np.zeros((self.channels or 1, count))
             return state[name][channel]
 
-        self._exchange(field, loading=False)
+        with export_lock():
+            self._exchange(field, loading=False)
         return state
 
     def _set_state(self, state: dict[str, NDArray[Any]]) -> None:

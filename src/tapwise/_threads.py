@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,16 +16,22 @@ T = TypeVar("T")
 MAX_THREADS = 256
 
 _pool: ThreadPoolExecutor | None = None
+_exporting = threading.RLock()
 
 
-def _forget_pool() -> None:
-    global _pool
-    _pool = None
+def _forget_threads() -> None:
+    global _pool, _exporting
+    _pool, _exporting = None, threading.RLock()
 
 
 # A forked child inherits the pool but none of its threads.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_pool)
+    os.register_at_fork(after_in_child=_forget_threads)
+
+
+def export_lock() -> threading.RLock:
+    """Makes threads that copy or pickle one filter, as Dask's do, take turns."""
+    return _exporting
 
 
 def thread_count(workers: int) -> int:
