@@ -6,7 +6,7 @@ import signal
 import pytest
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # its threads would disturb the tests that trace memory
 def client(tmp_path_factory):
     """A client of two worker processes. It is not Dask's default: pass `scheduler=client`."""
     import dask

@@ -69,27 +69,26 @@ JOBS = {
 def test_nothing_leaks(name):
     """The kernels allocate nothing, and tracemalloc sees all that the bindings do."""
     repeats = 8
+    # CPython's attribute cache keeps up to 4,096 names alive, and NumPy makes some anew per call.
+    clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
     def blocks_after_more():
         for _ in range(repeats):
             JOBS[name]()
         gc.collect()
+        clear_caches()
         return len(tracemalloc.take_snapshot().traces)
 
     JOBS[name]()
     gc.freeze()  # so that collecting is quick
     tracemalloc.start()
     try:
-        # Caches fill up and then stay; a leak adds a block or more with each repeat.
-        before = blocks_after_more()
-        for _ in range(30):
-            before, growth = (after := blocks_after_more()), after - before
-            if growth < repeats:
-                return
+        blocks = [blocks_after_more() for _ in range(6)]
     finally:
         tracemalloc.stop()
         gc.unfreeze()
-    pytest.fail(f"{growth} more blocks after {repeats} more repeats")
+    # Free lists fill up and then stay; a leak adds a block or more with each repeat.
+    assert min(np.diff(blocks)) < repeats, blocks
 
 
 TOO_LARGE = """
