@@ -5,14 +5,10 @@ from pathlib import Path
 
 import pytest
 from cluster import client, fatal  # noqa: F401
-from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1000)
-settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -1,11 +1,22 @@
 """Signals and comparisons that many tests share."""
 
+import os
+
 import numpy as np
 from reference import regressors
 
 H = np.array([0.5, -0.3, 0.2, 0.1])
 REAL = ("float64", "float32")
 COMPLEX = ("complex128", "complex64")
+
+
+def seeds(count):
+    """The seeds of a property test. TAPWISE_ROUNDS=10 gives ten times as many."""
+    return range(count * int(os.environ.get("TAPWISE_ROUNDS", "1")))
+
+
+def pick(rng, *options):
+    return options[rng.integers(len(options))]
 
 
 def noise(rng, shape, dtype="float64"):

@@ -11,7 +11,7 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::
 for package in "$home"/cache/archives/*.deb; do dpkg -x "$package" "$root"; done
 pip install -q --target "$root/usr/lib/python3/dist-packages" --upgrade --python-version 3.11 \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --only-binary :all: \
-    numpy scipy pandas scikit-learn soundfile pytest pytest-xdist hypothesis
+    numpy scipy pandas scikit-learn soundfile pytest pytest-xdist
 emulated "$root/usr/bin/python" qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11"
 
 cat >"$home/cross.ini" <<END

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.regression import least_squares, sample
+from support import pick, seeds
 
 import tapwise as tw
 from tapwise.regression import LeastSquares
@@ -17,15 +16,12 @@ from tapwise.regression import LeastSquares
 SAVED = Path(__file__).parents[1] / "saved"
 
 
-@given(
-    sizes=st.lists(st.sampled_from([0, 1, 2, 17, 300, 1500, 40_000]), min_size=1, max_size=5),
-    columns=st.sampled_from([[0], [1], [0, 1, 2], [1, 2, 0], [2, 1, 3], list(range(9))]),
-    forgetting=st.sampled_from([None, 0.999, 0.9]),
-    weighted=st.booleans(),
-    merged=st.booleans(),
-)
-@settings(max_examples=60)
-def test_any_cut_into_blocks_or_shards(sizes, columns, forgetting, weighted, merged):
+@pytest.mark.parametrize("seed", seeds(60))
+def test_any_cut_into_blocks_or_shards(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([0, 1, 2, 17, 300, 1500, 40_000], rng.integers(1, 6))
+    columns = pick(rng, [0], [1], [0, 1, 2], [1, 2, 0], [2, 1, 3], list(range(9)))
+    forgetting, (weighted, merged) = pick(rng, None, 0.999, 0.9), rng.random(2) < 0.5
     ends = np.cumsum([30, *sizes])
     x, y = sample(ends[-1], 9)
     x, y[::23], weights = x[:, columns], np.nan, 1 + weighted * np.arange(ends[-1]) % 3.5

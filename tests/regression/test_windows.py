@@ -7,31 +7,28 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.regression import each_window, least_squares, sample, trailing
+from support import pick, seeds
 
 from tapwise.regression import RollingOLS, RollingWLS
 
 NAN = np.nan
 
 
-@st.composite
-def problems(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 999)))
-    rows, k = draw(st.sampled_from([1, 40, 333, 2500])), draw(st.sampled_from([1, 2, 3, 6, 17]))
+def problem(rng):
+    rows, k = pick(rng, 1, 40, 333, 2500), pick(rng, 1, 2, 3, 6, 17)
     x, y = sample(rows, k + 1, rng.integers(999))
-    x = x[:, :k] if draw(st.booleans()) else x[:, 1:]
-    y[rng.random(rows) < draw(st.sampled_from([0, 0.02, 0.3]))] = NAN
-    length = k + draw(st.sampled_from([4, 30, 129, 700]))
+    x = pick(rng, x[:, :k], x[:, 1:])
+    y[rng.random(rows) < pick(rng, 0, 0.02, 0.3)] = NAN
+    length = k + pick(rng, 4, 30, 129, 700)
     steps = rng.poisson(1, rows) + 50 * (rng.random(rows) < 0.01)
     groups = rng.integers(-1, 2, rows)
     options = {
-        "window": draw(st.sampled_from([length, f"{length}s", None])),
-        "weights": draw(st.sampled_from([None, rng.uniform(0.1, 9, rows) * (steps != 3)])),
-        "groups": draw(st.sampled_from([None, groups, np.sort(groups)])),
-        "halflife": draw(st.sampled_from([None, 4 * k, f"{20 * k}s"])),
+        "window": pick(rng, length, f"{length}s", None),
+        "weights": pick(rng, None, rng.uniform(0.1, 9, rows) * (steps != 3)),
+        "groups": pick(rng, None, groups, np.sort(groups)),
+        "halflife": pick(rng, None, 4 * k, f"{20 * k}s"),
         "times": steps.cumsum().astype("M8[s]"),
         "expanding": True,
         "min_nobs": k + 2,
@@ -55,10 +52,9 @@ def weights_in_window(row, options):
     return weights * (1 if options["weights"] is None else options["weights"])
 
 
-@given(problems())
-@settings(max_examples=120)
-def test_any_window(problem):
-    y, x, options = problem
+@pytest.mark.parametrize("seed", seeds(120))
+def test_any_window(seed):
+    y, x, options = problem(np.random.default_rng(seed))
     results, times = RollingWLS(y, x, **options).fit(), options["times"]
 
     def fresh(row):
@@ -80,10 +76,11 @@ def test_any_window(problem):
         assert_allclose(results.forecasts_error[row], y[row] - forecast, rtol=1e-7)
 
 
-@given(problems(), st.lists(st.floats(0, 1), min_size=1, max_size=3))
-@settings(max_examples=60)
-def test_append_and_extend_equal_one_fit(problem, cuts):
-    y, x, options = problem
+@pytest.mark.parametrize("seed", seeds(60))
+def test_append_and_extend_equal_one_fit(seed):
+    rng = np.random.default_rng(seed)
+    y, x, options = problem(rng)
+    cuts = [pick(rng, 0, 1, *rng.random(4)) for _ in range(pick(rng, 1, 2, 3))]
     whole, ends = RollingWLS(y, x, **options).fit(), sorted(int(cut * len(y)) for cut in cuts)
 
     def piece(rows):

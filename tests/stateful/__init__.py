@@ -1,7 +1,4 @@
-"""Random sequences of calls, with awkward arrays and extreme values.
-
-They are quick by default; `--hypothesis-profile thorough` makes them ten times as long.
-"""
+"""Random sequences of calls, with awkward arrays and extreme values."""
 
 import copy
 import pickle
@@ -11,24 +8,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from support import pick, seeds
 
 import tapwise as tw
 
 REFUSALS = (TypeError, ValueError, tw.DivergenceError)
-
-# One seed stands for a call's every choice, since Hypothesis draws far more slowly than NumPy.
-generators = st.integers(0, 2**32).map(np.random.default_rng)
-
-
-def seeds():
-    return range(settings().max_examples * 2 // 5)
-
-
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
 
 
 def size(rng, highest, lowest=1):
@@ -94,10 +78,17 @@ def junk(rng):
     return pick(rng, *arrays, *arrays, None, "text", -1, 0, 2**70, np.nan, [[1], [1, 2]], {})
 
 
-class Machine(RuleBasedStateMachine):
-    """Drives `subject`, and a restored twin that must always do exactly the same."""
+class Machine:
+    """Drives `subject`, and a restored twin that must always do exactly the same.
 
-    done: Counter
+    A subclass has `build(rng)`, and names its other methods of one generator in `rules`.
+    """
+
+    def __init__(self, done, **attributes):
+        vars(self).update(attributes, done=done)
+
+    def check(self):
+        """What must hold after every rule."""
 
     def start(self, subject):
         self.subject, self.twin = subject, None
@@ -121,8 +112,8 @@ class Machine(RuleBasedStateMachine):
     def state(self):
         return copy.deepcopy(self.subject._export())
 
-    @rule(way=st.sampled_from(["file", "pickle", "copy"]))
-    def restore(self, way):
+    def restore(self, rng):
+        way = pick(rng, "file", "pickle", "copy")
         if way == "file":
             with tempfile.TemporaryDirectory() as folder:
                 self.subject.save(Path(folder, "saved"))
@@ -148,17 +139,16 @@ def assert_same(actual, expected):
         np.testing.assert_equal(actual, expected)
 
 
-def drive(machine, *, must_do, **attributes):
-    """Run the machine; the methods in `must_do` have to succeed at times."""
+def drive(kind, *, must_do, **attributes):
+    """Run machines of this kind; the methods in `must_do` have to succeed at times."""
     done = Counter()
-    kind = type(machine.__name__, (machine,), {"done": done, **attributes})
-    chosen = settings(
-        max_examples=settings().max_examples // 10,
-        stateful_step_count=25,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        run_state_machine_as_test(kind, settings=chosen)
+        for seed in seeds(10):
+            print("seed", seed)
+            rng, machine = np.random.default_rng(seed), kind(done, **attributes)
+            machine.build(rng)
+            for _ in range(25):
+                getattr(machine, pick(rng, "restore", *machine.rules))(rng)
+                machine.check()
     assert all(done[name] for name in must_do), done

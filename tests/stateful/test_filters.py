@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from contract import all_cases
-from hypothesis.stateful import initialize, invariant, rule
+from support import pick
 
 import tapwise as tw
-from stateful import Machine, array, assert_same, drive, generators, junk, pick, size
+from stateful import Machine, array, assert_same, drive, junk, size
 
 WORK = 2_000_000  # multiply-adds in a call, roughly
 QUADRATIC = (tw.RLS, tw.LatticeRLS, tw.KRLST, tw.QKLMS)
@@ -14,7 +14,8 @@ NUMBERS = (None, 0, 5e-324, 1e-30, 1e-3, 0.5, 1 - 1e-16, 1, 1.9, 1e6, 1e300, np.
 
 
 class FilterMachine(Machine):
-    @initialize(rng=generators)
+    rules = ("process", "trace", "update", "predict", "misuse", "change")
+
     def build(self, rng):
         case = pick(rng, *self.cases)
         most = 140 if case.kind in QUADRATIC else 5000
@@ -53,7 +54,6 @@ class FilterMachine(Machine):
     def learn(self, name, *arguments, **keywords):
         return self.call(name, *arguments, refusals=tw.DivergenceError, **keywords)
 
-    @rule(rng=generators)
     def process(self, rng):
         x, d = self.signals(rng, self.count(rng))
         adapt = pick(rng, True, True, True, False, rng.random(len(d)) < pick(rng, 0.5, 0.99))
@@ -62,31 +62,26 @@ class FilterMachine(Machine):
             assert result.output.dtype == self.subject.dtype
             assert np.isnan(result.error[np.isnan(np.asarray(d, complex))]).all()
 
-    @rule(rng=generators)
     def trace(self, rng):
         x, d = self.signals(rng, size(rng, 70, 0))
         every = pick(rng, 1, 1, 2, 17, 2**40)
         if result := self.learn("trace", x, d, every):
             assert result.weights.shape == (-(-len(d) // every), *self.subject.weights.shape)
 
-    @rule(rng=generators)
     def update(self, rng):
         self.learn("update", *self.signals(rng))
 
-    @rule(rng=generators)
     def predict(self, rng):
         before = self.state()
         self.call("predict", self.signals(rng, self.count(rng))[0], refusals=())
         assert_same(self.state(), before)
 
-    @rule(rng=generators)
     def misuse(self, rng):
         arguments = [*self.signals(rng, 3), True]
         arguments[rng.integers(3)] = junk(rng)
         name, count = pick(rng, ("process", 3), ("trace", 3), ("update", 2), ("predict", 1))
         self.call(name, *arguments[:count])
 
-    @rule(rng=generators)
     def change(self, rng):
         f = self.subject
         name, value = pick(
@@ -99,8 +94,7 @@ class FilterMachine(Machine):
         if rng.random() < 0.2:
             self.call("reset", refusals=())
 
-    @invariant()
-    def weights_are_finite(self):
+    def check(self):
         assert np.isfinite(self.subject.weights).all()
 
 

@@ -4,10 +4,10 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis.stateful import initialize, precondition, rule
+from support import pick
 
 import tapwise as tw
-from stateful import Machine, array, drive, generators, junk, pick, size
+from stateful import Machine, array, drive, junk, size
 
 FORGETTING = (1.0, 1.0, 0.99, 0.5, 1e-9)
 
@@ -15,34 +15,31 @@ FORGETTING = (1.0, 1.0, 0.99, 0.5, 1e-9)
 class RowLearner(Machine):
     """`LEARNERS` gives a builder, and the methods that take (X, y), X alone, and nothing."""
 
-    @initialize(rng=generators)
+    rules = ("learn", "apply", "read")
+
     def build(self, rng):
         self.columns, self.targets = size(rng, self.widest), pick(rng, *self.target_shapes)
         self.start(self.builder(rng))
+        self.rules += ("merge",) * hasattr(self.subject, "merge")
 
     def rows(self, rng):
         count = pick(rng, size(rng, 300, 0), 90)
         return [array(rng, count, self.columns), array(rng, count, *self.targets)]
 
-    @rule(rng=generators)
     def learn(self, rng):
         name, arguments = pick(rng, *self.learning), self.rows(rng)[: self.arguments]
         if rng.random() < 0.2:
             arguments[rng.integers(len(arguments))] = junk(rng)
         self.call(name, *arguments)
 
-    @rule(rng=generators)
     def apply(self, rng):
         self.call(self.applying, self.rows(rng)[0] if rng.random() < 0.8 else junk(rng))
 
-    @rule(rng=generators)
     def read(self, rng):
         name = pick(rng, *(name for name in dir(self.subject) if not name.startswith("_")))
         if not callable(getattr(type(self.subject), name, None)):
             self.call("__getattribute__", name, refusals=(ValueError, AttributeError))
 
-    @precondition(lambda self: hasattr(self.subject, "merge"))
-    @rule(rng=generators)
     def merge(self, rng):
         other = type(self.subject)(ridge=self.subject.ridge, forgetting=self.subject.forgetting)
         with contextlib.suppress(ValueError):
@@ -52,11 +49,7 @@ class RowLearner(Machine):
 
 def learner(builder, **differences):
     usual = {"learning": ["partial_fit", "fit"], "applying": "predict", "arguments": 2}
-    return (
-        {"builder": staticmethod(builder), "widest": 40, "target_shapes": [()]}
-        | usual
-        | differences
-    )
+    return {"builder": builder, "widest": 40, "target_shapes": [()]} | usual | differences
 
 
 SEVERAL = [(), (), (1,), (3,), (9,)]
@@ -117,7 +110,8 @@ def test_any_calls_on_rows(name):
 
 
 class EqualizerMachine(Machine):
-    @initialize(rng=generators)
+    rules = ("equalise", "predict", "misuse")
+
     def build(self, rng):
         dtype = pick(rng, "complex128", "complex64", "float64", "float32")
         points = ("qpsk", "8psk", "16qam", "256qam", [1, 1j, -1 - 1j]) * (dtype[0] == "c")
@@ -140,7 +134,6 @@ class EqualizerMachine(Machine):
         shape = filter(None, (pick(rng, f.channels, None), f.inputs))
         return array(rng, pick(rng, size(rng, 5000, 0), 700), *shape, dtype=f.dtype)
 
-    @rule(rng=generators)
     def equalise(self, rng):
         f = self.subject
         shape = size(rng, 500, 0), *filter(None, [f.channels])
@@ -148,11 +141,9 @@ class EqualizerMachine(Machine):
         if result := self.call(pick(rng, "process", "trace"), self.samples(rng), known):
             assert f.decide(result.output).max(initial=-1) < len(f.constellation)
 
-    @rule(rng=generators)
     def predict(self, rng):
         self.call("predict", self.samples(rng), refusals=())
 
-    @rule(rng=generators)
     def misuse(self, rng):
         self.call(pick(rng, "process", "update", "predict", "decide"), junk(rng))
 
@@ -162,7 +153,8 @@ def test_any_calls_of_an_equalizer():
 
 
 class HumMachine(Machine):
-    @initialize(rng=generators)
+    rules = ("process",)
+
     def build(self, rng):
         self.channels = pick(rng, None, size(rng, 20))
         self.start(
@@ -175,7 +167,6 @@ class HumMachine(Machine):
             )
         )
 
-    @rule(rng=generators)
     def process(self, rng):
         x = array(rng, pick(rng, size(rng, 9000, 0), 900), *filter(None, [self.channels]))
         self.call("process", pick(rng, x, x, x, junk(rng)), pick(rng, True, True, False))

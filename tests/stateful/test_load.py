@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from learners import LEARNERS, learn_half
+from support import pick, seeds
 
 import tapwise as tw
-from stateful import REFUSALS, assert_same, pick, seeds
+from stateful import REFUSALS, assert_same
 
 FILES = sorted(Path(__file__).parents[1].glob("saved/*.npz"))
 NUMBERS = (0, 1, 2, -1, 0.5, 17, 64, 1000, 1e-300, 2**31, 2**63, 3e38, 1e300, -1e300, np.nan)
@@ -59,7 +60,7 @@ def test_changed_contents(original, tmp_path):
     with np.load(original) as archive:
         sound = dict(archive)
     path, opened = tmp_path / "changed.npz", 0
-    for seed in seeds():
+    for seed in seeds(40):
         print("seed", seed)
         rng, arrays = np.random.default_rng(seed), dict(sound)
         header = json.loads(arrays.pop("tapwise").tobytes())
@@ -77,7 +78,7 @@ def test_changed_contents(original, tmp_path):
         opened += 1
         with contextlib.suppress(*REFUSALS):
             use(loaded, original.stem)
-    assert 0 < opened < len(seeds())
+    assert 0 < opened < len(seeds(40))
 
 
 def test_changed_bytes(original, tmp_path):
@@ -85,7 +86,7 @@ def test_changed_bytes(original, tmp_path):
     sound, expected = np.fromfile(original, np.uint8), tw.load(original)._export()
     with zipfile.ZipFile(original) as archive:
         starts = [member.header_offset for member in archive.infolist()]
-    for seed in seeds():
+    for seed in seeds(40):
         rng, damaged = np.random.default_rng(seed), sound.copy()
         in_a_header = pick(rng, *starts) + rng.integers(150)
         where = pick(rng, rng.integers(len(sound)), in_a_header, -rng.integers(300))

@@ -6,9 +6,10 @@ import pickle
 
 import numpy as np
 import pytest
+from support import pick, seeds
 
 import tapwise as tw
-from stateful import REFUSALS, array, junk, pick, seeds, size
+from stateful import REFUSALS, array, junk, size
 from tapwise.dropin import adaptfilt, padasip, pyroomacoustics
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -144,10 +145,10 @@ def pyroomacoustics_filters(rng):
 )
 def test_any_input(job):
     refused = 0
-    for seed in seeds():
+    for seed in seeds(40):
         print("seed", seed)
         try:
             job(np.random.default_rng(seed))
         except REFUSALS:
             refused += 1
-    assert refused < 0.7 * len(seeds())
+    assert refused < 0.7 * len(seeds(40))
