@@ -65,6 +65,7 @@ enum {
     TW_SQUARES,      /* targets x (residual, explained, of the mean) */
     TW_COUNTS,       /* rows, rows discounted by age, rank */
     TW_FORECASTS,    /* targets x (prediction, error, recursive residual) of the fit's own row */
+    TW_LEVERAGES,    /* x' inv(X' W X) x for that row; only together with the forecasts */
     TW_FIELDS
 };
 

@@ -228,6 +228,8 @@ static void report_forecasts(const fits *of, const tw_table *table) {
         leverage += z[i] * w->inverse[i] * z[i];
     }
     const vec weight = read_column(table->weights, row), unknown = invalid + nan_where(outside);
+    if (of->report->field[TW_LEVERAGES])
+        emit(of, TW_LEVERAGES, 0, leverage + unknown);
     const vec standardise = vsqrt(weight / (1 + weight * leverage)) + nan_where(weight <= 0);
     for (ptrdiff_t t = 0, j = s.regressors; t < s.targets; t++, j++) {
         const vec target = read_column(table->columns[j], row);

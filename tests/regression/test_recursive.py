@@ -141,3 +141,28 @@ def test_rolling_plot_has_a_line_per_group(frames):
     figure = results.plot_recursive_coefficient(1)
     figure.canvas.draw()
     assert_allclose(figure.axes[0].lines[1].get_ydata(), results.params.iloc[1::2, 1])
+
+
+@pytest.mark.parametrize("rows", [0, 1, 20, 203])
+@pytest.mark.parametrize(
+    "design",
+    ["ones", "ones last", "twos", "none", "dummies", "dummy", "late", "tiny", "gaps", "two ones"],
+)
+def test_a_small_sample_takes_a_shortcut_to_the_same_bits(design, rows, monkeypatch):
+    x, y = sample(203, 4)
+    odd = np.arange(203) % 2
+    x = {
+        "ones": x,
+        "ones last": x[:, ::-1],
+        "twos": 2 * x,
+        "none": x[:, 1:],
+        "dummies": np.c_[odd, 1 - odd, x[:, 1] + 1e9],
+        "dummy": np.c_[odd, x],
+        "late": np.c_[np.arange(203) < 99, x[:, 1:]],
+        "tiny": x * [1, 1, 1e-200, 1],
+        "gaps": np.where(np.arange(203)[:, None] % 7 == np.arange(4), np.nan, x),
+        "two ones": x[:, [0, 1, 0]],
+    }[design]
+    quick = RecursiveLS(y[:rows], x[:rows]).fit().resid_recursive
+    monkeypatch.setattr("tapwise.regression._factors.plain_recursion", lambda *_: None)
+    np.testing.assert_array_equal(quick, RecursiveLS(y[:rows], x[:rows]).fit().resid_recursive)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import TypeAlias
 
 import numpy as np
@@ -109,10 +110,7 @@ class Design(Arrangement):
         present = np.where(self.complete_rows(), values, np.nan)
         return Design(ones, present, weights, self.halvings, self.clock)
 
-    def fit_all(self, names: tuple[str, ...], threads: int = 1) -> Fields:
-        """One fit of all the rows, for targets that miss the same ones."""
-        (targets,) = self.parts
-        table = self.table(targets)
+    def _summary_of_all(self, table: _factors.Table, threads: int) -> np.ndarray:
         if self._summary is None:
             rows, shape = table.rows, (table.regressors, table.targets, self.levels)
             if self.clock is None and rows * table.regressors**2 > _jobs.JOB_WORK // 16:
@@ -121,7 +119,26 @@ class Design(Arrangement):
                 )
             else:
                 self._summary = table.summarize(0, rows)
-        return self.restore(table.solve(self._summary, _factors.Report(table, names, 1)), targets)
+        return self._summary
+
+    def fit_all(self, names: tuple[str, ...], threads: int = 1) -> Fields:
+        """One fit of all the rows, for targets that miss the same ones."""
+        (targets,) = self.parts
+        table = self.table(targets)
+        summary = self._summary_of_all(table, threads)
+        return self.restore(table.solve(summary, _factors.Report(table, names, 1)), targets)
+
+    def forecast(self, x: np.ndarray, known: int, threads: int) -> Fields:
+        """The forecasts and leverages of other rows, from a fit of the first `known`."""
+        source = self
+        if known < len(self.x):
+            source = copy.copy(self)
+            source.x, source._summary = self.x[:known], None
+        summary = source._summary_of_all(source.table([0]), threads)
+        x = x if self.x_scale is None else x / self.x_scale
+        table = _factors.Table(x, self.order, np.zeros((len(x), 1)), [0], self.levels)
+        report = _factors.Report(table, ("forecasts", "leverages"), len(x))
+        return self.restore(table.solve(summary, report), [0])
 
     def spans_constant(self) -> bool | None:
         """Whether some combination of the regressors is constant; None if the rows are too few."""

@@ -4,6 +4,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.math cimport INFINITY, NAN, isfinite, sqrt
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memmove, memset
 
 from tapwise._tables cimport find_table
 
@@ -13,6 +14,7 @@ cnp.import_array()
 cdef extern from "regression/api.h" nogil:
     enum:
         TW_ALIGNMENT
+        TW_FORECASTS
         TW_FIELDS
 
     ctypedef struct tw_shape:
@@ -66,9 +68,12 @@ cdef extern from "regression/api.h" nogil:
 
 cdef const tw_regression *kernels = <const tw_regression *>find_table("regression", "float64")
 cdef double one = 1
-cdef Py_ssize_t FEW_ROWS = 1024
+cdef enum:
+    FEW_ROWS = 1024
+    FEW_REGRESSORS = 8
 
-FIELDS = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts", "forecasts")
+FIELDS = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts", "forecasts",
+          "leverages")
 
 
 cdef void *data(cnp.ndarray array):
@@ -81,6 +86,21 @@ cdef tw_column column(cnp.ndarray array, Py_ssize_t j):
         return tw_column(<const char *>&one, 0)
     cdef Py_ssize_t offset = j * cnp.PyArray_STRIDE(array, 1) if array.ndim == 2 else 0
     return tw_column(<const char *>data(array) + offset, cnp.PyArray_STRIDE(array, 0))
+
+
+cdef struct Range:
+    double low, high
+
+
+cdef Range range_of(tw_column source, Py_ssize_t rows) noexcept:
+    """The least and the greatest finite value; NaN if there is none."""
+    cdef double value, low = INFINITY, high = -INFINITY
+    cdef Py_ssize_t i
+    for i in range(rows):
+        value = (<const double *>(source.first + i * source.stride))[0]
+        if (value < low or value > high) and isfinite(value):
+            low, high = min(low, value), max(high, value)
+    return Range(low, high) if low <= high else Range(NAN, NAN)
 
 
 cdef class Memory:
@@ -128,8 +148,9 @@ cdef class Report:
     def __init__(self, Table table not None, names, Py_ssize_t fits, double min_rows=0,
                  bint robust=False):
         cdef Py_ssize_t k = table.regressors, m = table.targets, place
-        cdef Py_ssize_t[TW_FIELDS] owners = [m, m if robust else 1, m if robust else 1, 1, m, 1, m]
-        cdef Py_ssize_t[TW_FIELDS] entries = [k, k, k * k, k, 3, 3, 3]
+        cdef Py_ssize_t spreads = m if robust else 1
+        cdef Py_ssize_t[TW_FIELDS] owners = [m, spreads, spreads, 1, m, 1, m, 1]
+        cdef Py_ssize_t[TW_FIELDS] entries = [k, k, k * k, k, 3, 3, 3, 1]
         cdef cnp.npy_intp[3] shape
         self.report.pitch, self.report.min_rows, self.report.robust = fits, min_rows, robust
         self.fields = {}
@@ -253,6 +274,62 @@ def add_plain_rows(cnp.ndarray earlier, Py_ssize_t regressors, x, y, double halv
     return summarize(&table, 0, rows, earlier)
 
 
+def plain_copies(y, x, Py_ssize_t most_columns):
+    """Copies of a float64 vector, as a column, and of a matrix of as many rows; else None."""
+    if not (is_plain(y, 1) and is_plain(x, 2) and len(y) == len(x)
+            and 0 < cnp.PyArray_DIM(x, 1) <= most_columns):
+        return None
+    cdef cnp.npy_intp[2] shape = [len(y), 1]
+    cdef cnp.ndarray own_y = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef tw_column source = column(y, 0)
+    cdef double *to = <double *>data(own_y)
+    cdef Py_ssize_t i
+    for i in range(shape[0]):
+        to[i] = (<const double *>(source.first + i * source.stride))[0]
+    return own_y, cnp.PyArray_NewCopy(x, cnp.NPY_KEEPORDER)
+
+
+def plain_recursion(cnp.ndarray x not None, cnp.ndarray y not None, Py_ssize_t block,
+                    Py_ssize_t glance, double safe_size):
+    """Each row's forecasts (3, rows) from those before it, without the overhead of a Design.
+
+    None unless the sample is small, and its columns are ones or vary at a safe size in the first
+    `glance` rows, with no dummies in place of a constant.
+    """
+    cdef Py_ssize_t rows = cnp.PyArray_DIM(x, 0), k = cnp.PyArray_DIM(x, 1), levels = 0, j
+    if rows > FEW_ROWS or k > FEW_REGRESSORS:
+        return None
+    cdef tw_column[FEW_REGRESSORS + 1] columns
+    cdef tw_column source
+    cdef Range seen
+    cdef bint dummies = False
+    for j in range(k + 1):
+        columns[j] = source = column(x, j) if j < k else column(y, 0)
+        seen = range_of(source, min(glance, rows))
+        if seen.low < seen.high and 1 / safe_size < max(-seen.low, seen.high) < safe_size:
+            dummies |= j < k and seen.low == 0 and seen.high == 1
+            continue
+        seen = range_of(source, rows)
+        if levels or j == k or not seen.low == seen.high == 1:
+            return None
+        memmove(&columns[1], &columns[0], j * sizeof(tw_column))
+        columns[0], levels = source, 1
+    if dummies and not levels:
+        return None
+    cdef tw_table table = tw_table(tw_shape(k, 1, levels), rows, &columns[0], column(None, 0),
+                                   NULL, 0)
+    cdef tw_windows windows = tw_windows(NULL, NULL, rows, 1, 0, NULL, NULL)
+    cdef tw_tree tree = tw_tree(NULL, NULL, block, 0)
+    cdef cnp.npy_intp[2] shape = [3, rows]
+    cdef cnp.ndarray steps = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef tw_report report
+    memset(&report, 0, sizeof(report))
+    report.field[<int>TW_FORECASTS], report.pitch = <double *>data(steps), rows
+    cdef Memory scratch = scratch_for(table.shape, block)
+    kernels.fit_windows(&table, &windows, &tree, 0, rows, &report, scratch.aligned)
+    return steps
+
+
 def merge(sizes, cnp.ndarray earlier not None, double share, cnp.ndarray later not None):
     """The summary of `earlier`'s rows, their weights times `share`, and `later`'s."""
     cdef tw_shape shape = tw_shape(sizes[0], sizes[1], sizes[2])
@@ -310,16 +387,15 @@ def time_starts(const int64_t[::1] clock, const int64_t[::1] floors, uint64_t ti
             starts[i] = start
 
 
-def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
+def cusum(cnp.ndarray steps not None):
     """The running sum of the residuals whose error is finite, over their standard deviation.
 
-    It starts one row later for each row that raised the rank, which has a residual but no error.
+    `steps` are contiguous forecasts (3, rows). The sum starts one row later for each row that
+    raised the rank, which has a residual but no error.
     """
-    cdef Py_ssize_t rows = len(residuals), count = 0, diffuse = 0, i
-    cdef cnp.ndarray path = zeros(rows)
-    cdef const double *error = <double *>data(errors)
-    cdef const double *residual = <double *>data(residuals)
-    cdef double *sums = <double *>data(path)
+    cdef Py_ssize_t rows = cnp.PyArray_DIM(steps, 1), count = 0, diffuse = 0, i
+    cdef const double *error = <double *>data(steps) + rows
+    cdef const double *residual = error + rows
     cdef double total = 0, squares = 0, mean, scale
     for i in range(rows):
         if isfinite(error[i]):
@@ -327,31 +403,30 @@ def cusum(cnp.ndarray errors not None, cnp.ndarray residuals not None):
             count += 1
         else:
             diffuse += residual[i] == 0
-        sums[i] = total
-    mean = total / count
+    cdef cnp.ndarray path = zeros(rows - diffuse)
+    cdef double *sums = <double *>data(path)
+    mean, total = total / count, 0
     for i in range(rows):
         if isfinite(error[i]):
+            total += residual[i]
             squares += (residual[i] - mean) * (residual[i] - mean)
+        if i >= diffuse:
+            sums[i - diffuse] = total
     scale = sqrt((count - 1) / squares) if squares > 0 else NAN
-    for i in range(rows):
+    for i in range(rows - diffuse):
         sums[i] *= scale
-    return path[diffuse:]
+    return path
 
 
 def ranges(cnp.ndarray x not None, Py_ssize_t rows):
     """Each column's least and greatest finite value in the first rows; NaN if it has none."""
     cdef list lows = [], highs = []
-    cdef Py_ssize_t i, j
-    cdef tw_column source
-    cdef double value, low, high
+    cdef Py_ssize_t j
+    cdef Range seen
     for j in range(x.shape[1]):
-        source, low, high = column(x, j), INFINITY, -INFINITY
-        for i in range(min(rows, x.shape[0])):
-            value = (<const double *>(source.first + i * source.stride))[0]
-            if (value < low or value > high) and isfinite(value):
-                low, high = min(low, value), max(high, value)
-        lows.append(low if low <= high else NAN)
-        highs.append(high if low <= high else NAN)
+        seen = range_of(column(x, j), min(rows, x.shape[0]))
+        lows.append(seen.low)
+        highs.append(seen.high)
     return lows, highs
 
 

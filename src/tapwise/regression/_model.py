@@ -9,6 +9,7 @@ import numpy as np
 
 from tapwise.regression import _formulas, _jobs, _labels, _times
 from tapwise.regression._design import Design
+from tapwise.regression._numbers import cached_property
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 class Model:
     formula: str | None = None
+    window: Any = None
     _terms: Any = None
     _history = 0  # rows at the start of the sample that only fill the windows of later ones
     _constant_ruled_out = False  # by rows that are not in the sample
@@ -38,25 +40,35 @@ class Model:
         return model
 
     def _take(self, sample: Sample) -> None:
-        self._sample, times = sample, sample.times
+        self._sample = sample
         self._shown = sample.take(slice(self._history, None)) if self._history else sample
         if self.missing == "raise":
             self._shown.refuse_missing()
-        if times is None and self._needs_times():
-            times = _times.times_of_index(sample.index)
-        self._windows = windows = self._lay_windows(times)
-        halvings = _times.halvings_per_tick(self.forgetting, self.halflife, times)
-        clock = windows.clock if halvings and _times.is_duration(self.halflife) else None
-        x, y = self._columns()
-        weights = sample.weights
+        self._times, self._halvings = sample.times, 0.0
+        if not (self.forgetting is self.halflife is self.window is sample.times is None):
+            self._set_clock()
+
+    def _set_clock(self) -> None:
+        """Refuses bad times and rates at once; the rest of the layout can wait until it is used."""
+        if self._times is None and any(map(_times.is_duration, (self.window, self.halflife))):
+            self._times = _times.times_of_index(self._sample.index)
+        if self._times is not None:
+            self._windows = self._lay_windows()
+        self._halvings = _times.halvings_per_tick(self.forgetting, self.halflife, self._times)
+
+    @cached_property
+    def _windows(self) -> Windows:
+        return self._lay_windows()
+
+    @cached_property
+    def _design(self) -> Design:
+        windows, weights, (x, y) = self._windows, self._sample.weights, self._columns()
+        clock = windows.clock if self._halvings and _times.is_duration(self.halflife) else None
         if windows.places is not None:
             x, y, weights = (windows.arrange(each, self._threads) for each in (x, y, weights))
-        self._design = Design(x, y, weights, halvings, clock)
+        return Design(x, y, weights, self._halvings, clock)
 
-    def _needs_times(self) -> bool:
-        return _times.is_duration(self.halflife)
-
-    def _lay_windows(self, times: np.ndarray | None) -> Windows:
+    def _lay_windows(self) -> Windows:
         raise NotImplementedError
 
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +86,8 @@ class Model:
     def _on(self, sample: Sample, history: int) -> Self:
         """The same model of other rows."""
         other = copy.copy(self)
+        for name in ("_windows", "_design", "_given"):
+            vars(other).pop(name, None)
         other._history = history
         other._take(sample)
         return other
@@ -96,7 +110,7 @@ class Model:
         regressors = [] if sample.library == "numpy" else self.exog_names
         return kind(sample.library, sample.index, regressors, targets)
 
-    @property
+    @cached_property
     def _given(self) -> Design:
         """The design of the regressors as the user gave them."""
         return self._design
@@ -104,13 +118,13 @@ class Model:
     @property
     def endog(self) -> np.ndarray:
         """The target, or a column for each."""
-        y = self._shown.y
+        y = _read_only(self._shown.y)
         return y[:, 0] if y.shape[1] == 1 else y
 
     @property
     def exog(self) -> np.ndarray:
         """The regressors."""
-        return self._shown.x
+        return _read_only(self._shown.x)
 
     @property
     def const_idx(self) -> int | None:
@@ -133,3 +147,9 @@ class Model:
         """The target's name, or a list of them."""
         names = self._sample.y_names or _labels.target_names(self._sample.y.shape[1])
         return names[0] if len(names) == 1 else list(names)
+
+
+def _read_only(values: np.ndarray) -> np.ndarray:
+    view = values.view()
+    view.flags.writeable = False
+    return view

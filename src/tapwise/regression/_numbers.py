@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,18 +14,33 @@ from tapwise.regression._design import Fields
 T = TypeVar("T")
 
 
+class _Cached:
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        value = self.compute(instance)
+        setattr(instance, self.name, value)
+        return value
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:  # before Python 3.12, functools' makes all instances take turns at one lock
+    cached_property = _Cached
+
+
 def lazy(compute: Callable[[Any], T]) -> T:
     """A cached property. What has too few rows to be defined is NaN, without a warning."""
 
-    class Lazy:
-        def __get__(self, instance: Any, owner: type | None = None) -> Any:
-            if instance is None:
-                return self
-            with np.errstate(all="ignore"):
-                value = vars(instance)[compute.__name__] = compute(instance)
-            return value
+    @wraps(compute)
+    def quietly(instance: Any) -> T:
+        with np.errstate(all="ignore"):
+            return compute(instance)
 
-    return wraps(compute)(Lazy())  # type: ignore[arg-type, return-value]
+    return _Cached(quietly)  # type: ignore[return-value]
 
 
 class Numbers:

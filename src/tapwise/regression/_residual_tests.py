@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,10 @@ import numpy as np
 from tapwise import _frames
 from tapwise._parameters import whole_number
 from tapwise.regression import _cusum, _diagnostics, _factors, _plots
+from tapwise.regression._design import GLANCE, SAFE_SIZE
+from tapwise.regression._numbers import cached_property
 from tapwise.regression._results import Results
+from tapwise.regression._windows import SMALLEST_BLOCK
 
 if TYPE_CHECKING:
     from tapwise.regression.recursive_ls import RecursiveLS
@@ -24,12 +26,12 @@ class WithResidualTests(Results):
     def _one_step(self) -> np.ndarray:
         """Each row's prediction from the rows before it, its error and its recursive residual."""
         model = self.model
-        fields = model._windows.fit(model._design, ("forecasts",), lag=1, threads=model._threads)
-        steps = fields["forecasts"][0]
-        if model._constraints is not None:
-            with np.errstate(invalid="ignore"):
-                steps[0] += model.exog @ model._constraints.offset
-        return steps
+        if model._constraints is None and not model._halvings:
+            x, y = model._sample.x, model._sample.y
+            steps = _factors.plain_recursion(x, y, SMALLEST_BLOCK, GLANCE, SAFE_SIZE)
+            if steps is not None:
+                return steps
+        return model._forecasts(("forecasts",), lag=1)["forecasts"][0]
 
     @property
     def nobs_diffuse(self) -> int:
@@ -57,8 +59,7 @@ class WithResidualTests(Results):
 
         Entry j belongs to row `nobs_diffuse + j`.
         """
-        steps = self._one_step
-        return _factors.cusum(steps[1], steps[2])
+        return _factors.cusum(self._one_step)
 
     @cached_property
     def cusum_squares(self) -> np.ndarray:
@@ -69,7 +70,7 @@ class WithResidualTests(Results):
     @cached_property
     def _progress(self) -> np.ndarray:
         """For each entry of `cusum`, the share of the residuals that it has summed."""
-        if self.model._design.halvings:
+        if self.model._halvings:
             raise ValueError("the CUSUM tests hold only without forgetting")
         count = len(self._residuals)
         if count < 4:

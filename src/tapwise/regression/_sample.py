@@ -10,7 +10,7 @@ import numpy as np
 
 from tapwise import _frames
 from tapwise._samples import convert
-from tapwise.regression import _times
+from tapwise.regression import _factors, _times
 from tapwise.regression._groups import Groups, read_groups
 
 _PER_ROW = ("y", "x", "weights", "groups", "times", "index")
@@ -22,27 +22,23 @@ class Sample:
 
     y: np.ndarray  # (rows, targets)
     x: np.ndarray  # (rows, regressors)
-    weights: np.ndarray | None
-    groups: Groups | None
-    times: np.ndarray | None
-    library: str
-    index: Any
-    y_names: list[Any] | None
-    x_names: list[Any] | None
-
-    def __post_init__(self) -> None:
-        self.y.setflags(write=False)
-        self.x.setflags(write=False)
+    weights: np.ndarray | None = None
+    groups: Groups | None = None
+    times: np.ndarray | None = None
+    library: str = "numpy"
+    index: Any = None
+    y_names: list[Any] | None = None
+    x_names: list[Any] | None = None
 
     @classmethod
     def read(
         cls, endog: Any, exog: Any, weights: Any = None, groups: Any = None, times: Any = None
     ) -> Sample:
         """`groups` and `times` may name a level of a pandas index."""
-        if weights is groups is times is None and _are_plain(endog, exog):
-            return cls(
-                endog[:, None].copy(), exog.copy("K"), None, None, None, "numpy", None, None, None
-            )
+        if weights is groups is times is None and (
+            plain := _factors.plain_copies(endog, exog, _frames.MAX_REGRESSORS)
+        ):
+            return cls(*plain)  # the checks below cost as much as a small fit
         y = _frames.as_matrix(_frames.read(endog, "endog"), "endog")
         x = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
         _frames.check_width(x.values.shape[1], "exog")
@@ -123,13 +119,6 @@ class Sample:
         if self.times is not None:
             return self.times
         return np.arange(len(self.x)) if self.index is None else self.index
-
-
-def _are_plain(y: Any, x: Any) -> bool:
-    """A vector and a matrix of doubles that need no further checks, which cost as much as a fit."""
-    if not (type(y) is type(x) is np.ndarray and y.dtype == x.dtype == np.float64):
-        return False
-    return x.ndim == 2 and y.shape == x.shape[:1] and 0 < x.shape[1] <= _frames.MAX_REGRESSORS
 
 
 def _own(values: np.ndarray) -> np.ndarray:

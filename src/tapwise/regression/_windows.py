@@ -14,6 +14,7 @@ from tapwise.regression._groups import Groups
 
 # Windows of up to this many blocks are quicker to read than to assemble from the tree.
 DIRECT_BLOCKS = 4
+SMALLEST_BLOCK = 64
 
 
 class Windows:
@@ -205,7 +206,7 @@ def _power_of_two(wanted: int, lowest: int, highest: int) -> int:
 
 def _block_size(regressors: int) -> int:
     """Windows in a tile and rows in a leaf of the tree: enough to outweigh merging a summary."""
-    return _power_of_two(8 * regressors, 64, 512)
+    return _power_of_two(8 * regressors, SMALLEST_BLOCK, 512)
 
 
 def _run_starts(changes: np.ndarray, rows: int) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from tapwise import _frames
 from tapwise._samples import convert
 from tapwise.regression import _formulas, _model, _plots, _report
 from tapwise.regression._constraints import Constraints
-from tapwise.regression._design import Design
+from tapwise.regression._design import Design, Fields
 from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._labels import Labels, SingleLabels
-from tapwise.regression._numbers import half_width
+from tapwise.regression._numbers import cached_property, half_width
 from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
 from tapwise.regression._residual_tests import WithResidualTests
 from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
@@ -57,6 +56,8 @@ class RecursiveLS(_model.Model):
     array([nan, 2. , 2. , 2.3])
     """
 
+    _constraints: Constraints | None = None
+
     def __init__(
         self,
         endog: Any,
@@ -69,19 +70,18 @@ class RecursiveLS(_model.Model):
         times: Any = None,
         workers: int = 1,
     ) -> None:
-        self._sample = sample = Sample.read(endog, exog, times=times)
+        sample = Sample.read(endog, exog, None, None, times)
         if sample.y.shape[1] > 1:
             raise ValueError(
                 f"RecursiveLS takes one target, not {sample.y.shape[1]}; "
                 "RollingOLS(endog, exog, expanding=True) takes several"
             )
-        self._constraints: Constraints | None = None
-        self._unconstrained: Design | None = None
-        if constraints is not None:
-            self._unconstrained = Design(sample.x, sample.y)
-            self._constraints = Constraints(constraints, self.exog_names, self.const_idx)
-        missing = _frames.check_choice(missing, "missing", ("drop", "none", "raise"))
+        if missing != "drop":
+            missing = _frames.check_choice(missing, "missing", ("drop", "none", "raise"))
         super().__init__(sample, missing, forgetting, halflife, workers)
+        if constraints is not None:
+            self._given = Design(sample.x, sample.y)
+            self._constraints = Constraints(constraints, self.exog_names, self.const_idx)
 
     @classmethod
     def from_formula(
@@ -94,21 +94,34 @@ class RecursiveLS(_model.Model):
         """
         return cls._of_formula(formula, data, subset, options | {"constraints": constraints})
 
-    def _lay_windows(self, times: np.ndarray | None) -> Windows:
-        windows = Windows(len(self._sample.x), times=times)
+    def _lay_windows(self) -> Windows:
+        windows = Windows(len(self._sample.x), times=self._times)
         windows.simultaneous = False  # a recursive residual is given every earlier row
         return windows
 
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
         x, y = super()._columns()
-        if self._constraints is None:
-            return x, y
-        self._unconstrained = Design(x, y)
-        return self._constraints.reduce(x, y)
+        return (x, y) if self._constraints is None else self._constraints.reduce(x, y)
 
-    @property
+    @cached_property
     def _given(self) -> Design:
-        return self._unconstrained or self._design
+        return self._design if self._constraints is None else Design(*super()._columns())
+
+    def _forecasts(self, names: tuple[str, ...], lag: int) -> Fields:
+        """Of each row, from the rows up to `lag` before it."""
+        fields = self._windows.fit(self._design, names, lag=lag, threads=self._threads)
+        return self._with_offset(fields, self._sample.x)
+
+    def _forecasts_of(self, x: np.ndarray, known: int) -> Fields:
+        """Of any rows of regressors, from the first `known` rows of the sample."""
+        free = x if self._constraints is None else self._constraints.reduce(x, x[:, :1])[0]
+        return self._with_offset(self._design.forecast(free, known, self._threads), x)
+
+    def _with_offset(self, fields: Fields, x: np.ndarray) -> Fields:
+        if self._constraints is not None:
+            with np.errstate(invalid="ignore"):
+                fields["forecasts"][0, 0] += x @ self._constraints.offset
+        return fields
 
     @property
     def nobs(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from tapwise import _frames
 from tapwise._parameters import whole_number
 from tapwise.regression import _model, _plots, _times
 from tapwise.regression._labels import Labels
+from tapwise.regression._numbers import cached_property
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
 from tapwise.regression._rolling_numbers import RollingNumbers
 from tapwise.regression._sample import Sample
@@ -117,12 +117,9 @@ class RollingWLS(_model.Model):
             options["weights"] = weights
         return cls._of_formula(formula, data, subset, options | {"window": window})
 
-    def _needs_times(self) -> bool:
-        return _times.is_duration(self.window) or super()._needs_times()
-
-    def _lay_windows(self, times: np.ndarray | None) -> Windows:
+    def _lay_windows(self) -> Windows:
         sample = self._sample
-        return Windows(len(sample.x), self.window, self.expanding, sample.groups, times)
+        return Windows(len(sample.x), self.window, self.expanding, sample.groups, self._times)
 
     def fit(
         self,
