@@ -166,3 +166,21 @@ def test_a_small_sample_takes_a_shortcut_to_the_same_bits(design, rows, monkeypa
     quick = RecursiveLS(y[:rows], x[:rows]).fit().resid_recursive
     monkeypatch.setattr("tapwise.regression._factors.plain_recursion", lambda *_: None)
     np.testing.assert_array_equal(quick, RecursiveLS(y[:rows], x[:rows]).fit().resid_recursive)
+
+
+def test_a_forecast_needs_only_what_the_rows_determine():
+    x, y = sample(50, 3)
+    twice, later = x[:, [0, 1, 2, 2]], [[1, 2, 3, 3], [1, 2, 3, 4], [1, np.inf, 3, 3]]
+    ours = RecursiveLS(y, twice).fit().get_forecast(exog=later)
+    expected = RecursiveLS(y, x).fit().get_forecast(exog=[1, 2, 3]).conf_int()
+    np.testing.assert_allclose(ours.conf_int(), [*expected, [np.nan] * 2, [np.nan] * 2])
+
+
+def test_prediction_errors_survive_an_offset_a_scale_and_a_missing_target():
+    x, y = sample(50, 3)
+    x[:, 1], y[30] = np.arange(50), np.nan
+    tame, wild = (RecursiveLS(y, z).fit() for z in (x, np.add(x, [0, 1.7e9, 0]) * [3, 1, 1e-200]))
+    for options in ({}, {"dynamic": 9}, {"information_set": "smoothed"}):
+        expected = tame.get_prediction(5, **options).conf_int()
+        assert np.isfinite(expected).all()
+        np.testing.assert_allclose(wild.get_prediction(5, **options).conf_int(), expected, 1e-8)

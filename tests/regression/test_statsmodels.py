@@ -28,7 +28,7 @@ RECURSIVE = """
     recursive_coefficients['filtered_cov'][...,4:] recursive_coefficients.smoothed[:,4:]
     recursive_coefficients.smoothed_cov[...,4:] test_normality(None)
     test_heteroskedasticity(None) test_serial_correlation(None,lags=3) model.k_exog
-    model.k_constraints
+    model.k_constraints test_serial_correlation('boxpierce',lags=3)
 """
 
 
@@ -117,7 +117,8 @@ def test_weights(design, cov_type):
 def test_recursive(design, frames):
     ours, theirs = (m.RecursiveLS(*tame(design, frames)).fit() for m in (regression, sm))
     assert not differences(ours, theirs, RECURSIVE)
-    assert ours.param_names == theirs.param_names
+    assert not differences(ours, theirs, "standardized_forecasts_error forecasts_error_cov[...,4:]")
+    assert ours.param_names == ours.model.param_names == theirs.param_names
 
 
 @pytest.mark.parametrize(
@@ -195,3 +196,97 @@ def test_one_sided_heteroskedasticity(alternative):
         for m in (regression, sm)
     )
     assert_allclose(ours, theirs, rtol=1e-6)
+
+
+PREDICTION = "predicted_mean se_mean var_pred_mean tvalues conf_int(alpha=0.2) summary_frame()"
+
+
+@pytest.mark.parametrize("frames", [False, True])
+@pytest.mark.parametrize("design", DESIGNS)
+def test_get_prediction(design, frames):
+    fits = [m.RecursiveLS(*tame(design, frames)).fit() for m in (regression, sm)]
+    for options in [
+        {},
+        {"end": "2020-02-03" if frames else 30, "signal_only": True},
+        {"information_set": "filtered"},
+        {"information_set": "smoothed"},
+        {"dynamic": True},
+        {"dynamic": 0},
+        {"dynamic": 20, "end": 50},
+    ]:
+        ours, theirs = (fit.get_prediction(8, **options) for fit in fits)
+        assert not differences(ours, theirs, PREDICTION), options
+        assert_allclose(fits[0].predict(8, **options), theirs.predicted_mean, rtol=1e-6)
+    if frames:  # statsmodels counts that date's row from `start`, against its own manual
+        assert_allclose(fits[0].predict(8, 50, "2020-01-29"), theirs.predicted_mean, rtol=1e-6)
+
+
+@pytest.mark.parametrize("constraints", [None, "b + c = 3"])
+@pytest.mark.parametrize("periods", [False, True])
+def test_a_forecast_has_the_errors_of_ordinary_least_squares(constraints, periods):
+    """statsmodels' RecursiveLS cannot forecast, so its OLS is the reference."""
+    y, x = (part.to_period() if periods else part for part in tame(frames=True))
+    offset, free = 0 * y, x
+    if constraints:
+        offset, free = 3 * x["c"], x.assign(b=x["b"] - x["c"]).drop(columns="c")
+    theirs = sm.OLS((y - offset)[:50], free[:50]).fit().get_prediction(free[50:])
+    fit = regression.RecursiveLS(y[:50], x[:50], constraints).fit()
+    for ours in (fit.get_forecast(10, exog=x[50:]), fit.get_prediction(50, 59, exog=x.values[50:])):
+        assert ours.row_labels.equals(x.index[50:])
+        assert_allclose(ours.predicted_mean, theirs.predicted_mean + offset[50:])
+        assert_allclose(ours.se_mean, theirs.se_obs)
+    assert_allclose(fit.get_forecast(signal_only=True, exog=x[50:]).se_mean, theirs.se_mean)
+
+
+@pytest.mark.parametrize("frames", [False, True])
+@pytest.mark.parametrize("cols", [[2, 0], [1]])
+def test_conf_int_of_some_columns(frames, cols):
+    """statsmodels took `cols` up to 0.14; the reference is a part of its whole table."""
+    y, x = tame(frames=frames)
+    single = sm.RecursiveLS(y, x).fit().conf_int(0.1)
+    each = rolling.RollingOLS(y, x, 15).fit().conf_int(0.1)
+    names = list(x.columns[cols]) if frames else [["const", "x1", "x2"][j] for j in cols]
+    for chosen in (cols, names):
+        ours = regression.RecursiveLS(y, x).fit().conf_int(0.1, chosen)
+        assert_allclose(ours, np.asarray(single)[cols], rtol=1e-6)
+        assert not frames or list(ours.index) == names
+        ours = regression.RollingOLS(y, x, 15).fit().conf_int(0.1, cols=chosen)
+        assert_allclose(ours, each[names] if frames else each[..., cols], rtol=1e-6)
+        assert not frames or ours.columns.equals(each[names].columns)
+
+
+def lines_from(summary, *beginnings):
+    return [line.split() for line in str(summary).splitlines() if line.startswith(beginnings)]
+
+
+def test_summaries():
+    fits = [m.RecursiveLS(*tame()).fit() for m in (regression, sm)]
+    ours, theirs = (fit.summary(0.1, 7, "Mine", "Demand") for fit in fits)
+    assert lines_from(ours, "const", "x") == lines_from(theirs, "const", "x")
+    for summary in (ours, theirs):
+        assert str(summary).split()[0] == "Mine"
+        assert [line[1] for line in lines_from(summary, "Model", "Sample")] == ["Demand", "7"]
+    bare = str(fits[0].summary(display_params=False, display_diagnostics=False))
+    assert "AIC" in bare and "coef" not in bare and "Skew" not in bare
+    with pytest.raises(ValueError, match="past the last"):
+        fits[0].summary(start=60)
+    ours, theirs = (lines_from(fit.t_test("x1 = x2, const = 1"), "c") for fit in fits)
+    assert ours == theirs and len(ours) == 2
+
+
+def test_plot_diagnostics():
+    from matplotlib.figure import Figure
+
+    ours, theirs = (
+        m.RecursiveLS(*tame()).fit().plot_diagnostics(lags=7, fig=Figure()).axes
+        for m in (regression, sm)
+    )
+    assert len(ours) == len(theirs) == 4
+    assert_allclose(ours[0].lines[0].get_ydata(), theirs[0].lines[0].get_ydata(), rtol=1e-6)
+    for panel, own, other in [(2, 0, 0), (2, 1, 1), (3, 0, 1)]:
+        drawn = ours[panel].lines[own].get_xydata()
+        assert_allclose(drawn, theirs[panel].lines[other].get_xydata(), rtol=1e-6, atol=1e-9)
+    for own, other in zip(ours[1].lines, theirs[1].lines, strict=True):
+        assert_allclose(np.interp(other.get_xdata(), *own.get_data()), other.get_ydata(), atol=1e-3)
+    with pytest.raises(ValueError, match="exact"):
+        regression.RecursiveLS(np.arange(9), np.arange(9)).fit().plot_diagnostics()

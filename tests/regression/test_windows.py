@@ -144,7 +144,17 @@ def test_groups_wait_for_full_windows_of_their_own():
 
 
 @pytest.mark.parametrize(
-    "window", ["3D", "72h", "3d", datetime.timedelta(3), pd.Timedelta("3D"), np.timedelta64(3, "D")]
+    "window",
+    [
+        "3D",
+        "72h",
+        "3d",
+        "D47h 60min",
+        pd.offsets.Day(3),
+        datetime.timedelta(3),
+        pd.Timedelta("3D"),
+        np.timedelta64(3, "D"),
+    ],
 )
 @pytest.mark.parametrize("zone", [None, "Europe/Paris"])
 def test_durations_hold_the_rows_that_pandas_would(window, zone):

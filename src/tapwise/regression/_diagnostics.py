@@ -23,10 +23,17 @@ def variance_ratio(residuals: np.ndarray, two_sided: bool) -> np.ndarray:
     return np.array([ratio, 2 * min(tails) if two_sided else tails[1]])
 
 
-def ljung_box(residuals: np.ndarray, lags: int) -> np.ndarray:
-    """The statistics, and the p-values, for 1 to `lags` lags."""
+def autocorrelations(residuals: np.ndarray, lags: int) -> np.ndarray:
+    """At 1 to `lags` lags."""
+    centred = residuals - residuals.mean()
+    products = [centred[lag:] @ centred[:-lag] for lag in range(1, lags + 1)]
+    return np.array(products) / (centred @ centred)
+
+
+def portmanteau(residuals: np.ndarray, lags: int, ljung_box: bool) -> np.ndarray:
+    """Ljung and Box's statistics or Box and Pierce's, and the p-values, for 1 to `lags` lags."""
     special = need("scipy.special", "regression")
-    centred, count, each = residuals - residuals.mean(), len(residuals), np.arange(1, lags + 1)
-    correlations = np.array([centred[lag:] @ centred[:-lag] for lag in each]) / (centred @ centred)
-    statistics = count * (count + 2) * np.cumsum(correlations**2 / (count - each))
+    count, each = len(residuals), np.arange(1, lags + 1)
+    shares = (count + 2) / (count - each) if ljung_box else 1
+    statistics = count * np.cumsum(shares * autocorrelations(residuals, lags) ** 2)
     return np.array([statistics, special.chdtrc(each, statistics)])

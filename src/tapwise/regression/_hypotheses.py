@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tapwise._extras import need
+from tapwise.regression import _report
 from tapwise.regression._constraints import product, read_equations
 from tapwise.regression._numbers import half_width, quadratic_form, two_sided
 from tapwise.regression._results import Results
@@ -32,6 +33,19 @@ class TTest:
         margin = self.sd * half_width(alpha, self.df_denom)
         return np.column_stack([self.effect - margin, self.effect + margin])
 
+    def summary(self, xname: Any = None, alpha: float = 0.05) -> _report.Summary:
+        """A table with a line for each hypothesis, named by `xname` or else c0, c1, ..."""
+        names = [f"c{i}" for i in range(len(self.sd))] if xname is None else list(xname)
+        if len(names) != len(self.sd):
+            raise ValueError(f"xname has {len(names)} names for {len(self.sd)} hypotheses")
+        numbers = [self.effect, self.sd, self.statistic, self.pvalue]
+        letter = "z" if self.df_denom is None else "t"
+        table = _report.estimates(names, numbers, self.conf_int(alpha), alpha, letter)
+        return _report.Summary("Tests of linear hypotheses", [table])
+
+    def __str__(self) -> str:
+        return self.summary().as_text()
+
 
 @dataclass(frozen=True)
 class WaldTest:
@@ -48,8 +62,6 @@ class WaldTest:
 
 
 class WithHypotheses(Results):
-    param_names: Any
-
     def _contrasts(self, r_matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """R b, q, and the covariance of R b."""
         numbers = self._numbers

@@ -152,3 +152,18 @@ def regressor_names(count: int, constant: int | None) -> list[Any]:
 
 def target_names(count: int) -> list[Any]:
     return ["y"] if count == 1 else [f"y{i + 1}" for i in range(count)]
+
+
+def places_of(variables: Any, names: list[Any]) -> list[int]:
+    """From a place or a name, or a list of them; None is all."""
+    if variables is None:
+        return list(range(len(names)))
+    places = []
+    for variable in [variables] if np.ndim(variables) == 0 else variables:
+        if isinstance(variable, (int, np.integer)) and -len(names) <= variable < len(names):
+            places.append(int(variable))
+        elif variable in names:
+            places.append(names.index(variable))
+        else:
+            raise ValueError(f"{variable!r} is neither a place nor a name among {names}")
+    return places

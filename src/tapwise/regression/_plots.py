@@ -1,4 +1,4 @@
-"""Figures of coefficient paths and CUSUM tests."""
+"""Figures of coefficient paths, CUSUM tests and residuals."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tapwise._extras import need
+from tapwise.regression import _diagnostics
+from tapwise.regression._labels import places_of
 from tapwise.regression._model import Model
+from tapwise.regression._numbers import half_width
 
 MAX_LEGEND_ENTRIES = 12
 
@@ -41,20 +44,6 @@ def _positions(model: Model) -> np.ndarray:
     return np.arange(len(rows))
 
 
-def _chosen(variables: Any, names: list[Any]) -> list[int]:
-    if variables is None:
-        return list(range(len(names)))
-    places = []
-    for variable in [variables] if np.ndim(variables) == 0 else variables:
-        if isinstance(variable, (int, np.integer)) and -len(names) <= variable < len(names):
-            places.append(int(variable))
-        elif variable in names:
-            places.append(names.index(variable))
-        else:
-            raise ValueError(f"{variable!r} is neither a place nor a name among {names}")
-    return places
-
-
 def _lines(model: Model) -> list[tuple[str, int, Any]]:
     """The label, target and rows of each line."""
     groups, targets = model._shown.groups, model.endog_names
@@ -68,7 +57,7 @@ def _lines(model: Model) -> list[tuple[str, int, Any]]:
 
 def coefficients(paths: Paths, variables: Any, legend_loc: str, fig: Any, figsize: Any) -> Any:
     names, positions, lines = paths.model.exog_names, _positions(paths.model), _lines(paths.model)
-    places = _chosen(variables, names)
+    places = places_of(variables, names)
     fig = _figure(fig, figsize)
     panels = fig.subplots(len(places), sharex=True, squeeze=False)[:, 0]
     for axes, j in zip(panels, places, strict=True):
@@ -111,4 +100,36 @@ def cusum(
     axes.plot(positions, bounds[1], "k--", label=f"{100 * alpha:g}% significance")
     axes.plot(positions, bounds[0], "k--")
     axes.legend(loc=legend_loc)
+    return fig
+
+
+def diagnostics(
+    model: Model, counted: np.ndarray, residuals: np.ndarray, lags: int, fig: Any, figsize: Any
+) -> Any:
+    """`residuals` are standardised, one for each row that is `counted`."""
+    stats, count = need("scipy.stats", "regression"), len(residuals)
+    fig = _figure(fig, figsize)
+    course, histogram, quantiles, correlogram = fig.subplots(2, 2).flat
+
+    course.plot(_positions(model)[counted], residuals)
+    course.axhline(0, color="black", alpha=0.3)
+    course.tick_params(axis="x", labelrotation=30)
+    course.set_title(f"Standardised residuals of {_plain(model.endog_names)}")
+
+    grid = np.linspace(min(residuals.min(), -4), max(residuals.max(), 4), 200)
+    histogram.hist(residuals, "sturges", density=True, alpha=0.5, label="Histogram")
+    histogram.plot(grid, stats.gaussian_kde(residuals)(grid), label="Smoothed")
+    histogram.plot(grid, stats.norm.pdf(grid), label="N(0, 1)")
+    histogram.legend(fontsize="x-small", loc="upper left")
+    histogram.set_title("Density")
+
+    normal = stats.norm.ppf(np.arange(1, count + 1) / (count + 1))
+    quantiles.plot(normal, np.sort(residuals), ".")
+    quantiles.plot(normal, residuals.mean() + residuals.std() * normal)
+    quantiles.set(title="Normal Q-Q", xlabel="Normal quantile", ylabel="Sample quantile")
+
+    band = half_width(0.05) / np.sqrt(count)
+    correlogram.stem(np.r_[1, _diagnostics.autocorrelations(residuals, lags)], basefmt="k-")
+    correlogram.axhspan(-band, band, alpha=0.2, linewidth=0)
+    correlogram.set(title="Correlogram", xlabel="Lag")
     return fig

@@ -1,4 +1,4 @@
-"""The summary table of a recursive fit."""
+"""Printed tables of a recursive fit and of tests."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import html
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from tapwise.regression.recursive_ls import RecursiveLSResults
 
 WIDTH = 78
@@ -14,8 +16,12 @@ WIDTH = 78
 class Summary:
     """Tables of results, which print as text and show as such in a notebook."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, title: str, blocks: list[list[str]]) -> None:
+        rule = "=" * max(len(line) for block in blocks for line in block)
+        lines = [title.center(len(rule)).rstrip(), rule]
+        for block in blocks:
+            lines += [*block, rule]
+        self._text = "\n".join(lines)
 
     def as_text(self) -> str:
         return self._text
@@ -27,12 +33,12 @@ class Summary:
     _repr_html_ = as_html
 
 
-def summarize(results: RecursiveLSResults, alpha: float, title: str) -> Summary:
-    rows = results.model._sample.row_labels()
-    overview = _two_columns(
+def overview(results: RecursiveLSResults, first: int, model_name: str) -> list[str]:
+    rows = results.model._sample.row_labels()[first:]
+    return _two_columns(
         {
             "Dep. Variable": _one_line(results.model.endog_names),
-            "Model": "RecursiveLS",
+            "Model": _one_line(model_name),
             "Sample": _one_line(rows[0]) if len(rows) else "",
             "to": _one_line(rows[-1]) if len(rows) else "",
             "Covariance Type": results.cov_type,
@@ -47,38 +53,31 @@ def summarize(results: RecursiveLSResults, alpha: float, title: str) -> Summary:
             "Scale": _number(results.scale, 3),
         },
     )
-    blocks = [overview, _coefficient_table(results, alpha)]
-    if len(results._residuals) >= 4:
-        blocks.append(_diagnostics_table(results))
-    rule = "=" * max(len(line) for block in blocks for line in block)
-    lines = [title.center(len(rule)).rstrip(), rule]
-    for block in blocks:
-        lines += [*block, rule]
-    return Summary("\n".join(lines))
 
 
-def _coefficient_table(results: RecursiveLSResults, alpha: float) -> list[str]:
-    numbers = results._numbers
-    bounds = numbers.intervals(alpha)
+def estimates(
+    labels: list[Any], numbers: list[np.ndarray], bounds: np.ndarray, alpha: float, letter: str
+) -> list[str]:
+    """`numbers` are the estimates, their errors, the statistics `letter`, and their p-values."""
     columns = {
-        "coef": (numbers.params, 4),
-        "std err": (numbers.bse, 3),
-        "z": (numbers.tvalues, 3),
-        "P>|z|": (numbers.pvalues.round(3), 3),
-        f"[{alpha / 2:g}": (bounds[:, :, 0], 3),
-        f"{1 - alpha / 2:g}]": (bounds[:, :, 1], 3),
+        "coef": (numbers[0], 4),
+        "std err": (numbers[1], 3),
+        letter: (numbers[2], 3),
+        f"P>|{letter}|": (numbers[3].round(3), 3),
+        f"[{alpha / 2:g}": (bounds[:, 0], 3),
+        f"{1 - alpha / 2:g}]": (bounds[:, 1], 3),
     }
-    names = [_one_line(name) for name in results.param_names]
+    names = [_one_line(name) for name in labels]
     margin = max(WIDTH - 11 * len(columns), *map(len, names))
     lines = [" " * margin + "".join(f"{heading:>11}" for heading in columns)]
     lines.append("-" * len(lines[0]))
     for j, name in enumerate(names):
-        cells = (_number(values[0, j, 0], decimals) for values, decimals in columns.values())
+        cells = (_number(values[j], decimals) for values, decimals in columns.values())
         lines.append(name.ljust(margin) + "".join(f"{cell:>11}" for cell in cells))
     return lines
 
 
-def _diagnostics_table(results: RecursiveLSResults) -> list[str]:
+def diagnostics(results: RecursiveLSResults) -> list[str]:
     correlation = results.test_serial_correlation(lags=1).ravel()
     left = ["Ljung-Box (L1) (Q)", "Prob(Q)", "Heteroskedasticity (H)", "Prob(H) (two-sided)"]
     right = ["Jarque-Bera (JB)", "Prob(JB)", "Skew", "Kurtosis"]

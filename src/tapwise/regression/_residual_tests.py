@@ -11,6 +11,7 @@ from tapwise import _frames
 from tapwise._parameters import whole_number
 from tapwise.regression import _cusum, _diagnostics, _factors, _plots
 from tapwise.regression._design import GLANCE, SAFE_SIZE
+from tapwise.regression._labels import places_of
 from tapwise.regression._numbers import cached_property
 from tapwise.regression._results import Results
 from tapwise.regression._windows import SMALLEST_BLOCK
@@ -46,6 +47,12 @@ class WithResidualTests(Results):
     @cached_property
     def _residuals(self) -> np.ndarray:
         return self._one_step[2][self._counted]
+
+    @property
+    def standardized_forecasts_error(self) -> np.ndarray:
+        """`resid_recursive` over the noise's deviation, as an array (1, N)."""
+        with np.errstate(all="ignore"):
+            return self._one_step[2:] / np.sqrt(self.mse_resid)
 
     def _accumulated(self, terms: np.ndarray) -> np.ndarray:
         """Running sums of a term per residual, for each row from `nobs_diffuse`."""
@@ -88,10 +95,13 @@ class WithResidualTests(Results):
         line, margin = self._progress, _cusum.squares_margin(alpha, len(self._residuals))
         return line - margin, line + margin
 
+    @property
+    def _is_exact(self) -> bool:
+        """The residuals of an exact fit are rounding errors, whose pattern means nothing."""
+        return not self.ssr > 1e-28 * self.centered_tss + 1e-31 * self.uncentered_tss
+
     def _break_test(self, statistic: float, pvalue: float, residual: int) -> _cusum.BreakTest:
-        # The residuals of an exact fit are rounding errors, whose pattern means nothing.
-        rounding = 1e-28 * self.centered_tss + 1e-31 * self.uncentered_tss
-        if not self.ssr > rounding or math.isnan(statistic):
+        if self._is_exact or math.isnan(statistic):
             return _cusum.BreakTest(math.nan, math.nan, None)
         row = np.flatnonzero(self._counted)[residual]
         return _cusum.BreakTest(statistic, pvalue, self.model._sample.row_labels()[row])
@@ -132,12 +142,12 @@ class WithResidualTests(Results):
     def test_serial_correlation(
         self, method: str | None = None, *, lags: int | None = None
     ) -> np.ndarray:
-        """Ljung and Box's test, for 1 to `lags` lags: [[statistics, p-values]]."""
-        _frames.check_choice(method or "ljungbox", "method", ("ljungbox",))
+        """The test "ljungbox" or "boxpierce", for 1 to `lags` lags: [[statistics, p-values]]."""
+        method = _frames.check_choice(method or "ljungbox", "method", ("ljungbox", "boxpierce"))
         count = len(self._residuals)
         lags = min(10, count // 5) if lags is None else whole_number(lags, "lags", count - 1)
         with np.errstate(all="ignore"):
-            return _diagnostics.ljung_box(self._residuals, lags)[None]
+            return _diagnostics.portmanteau(self._residuals, lags, method == "ljungbox")[None]
 
     def plot_cusum(
         self,
@@ -160,3 +170,21 @@ class WithResidualTests(Results):
         """A matplotlib figure of `cusum_squares` between its significance lines."""
         path = "CUSUM of squares", self.cusum_squares, self.cusum_squares_bounds(alpha)
         return _plots.cusum(self.model, *path, alpha, legend_loc, fig, figsize)
+
+    def plot_diagnostics(
+        self, variable: Any = 0, lags: int = 10, fig: Any = None, figsize: Any = None
+    ) -> Any:
+        """A matplotlib figure of the standardised recursive residuals, in four panels.
+
+        They show the residuals over time, their density, their quantiles against the normal ones,
+        and their correlogram up to `lags`, with its 95% band for white noise. `variable` can only
+        be the one target.
+        """
+        places_of(variable, [self.model.endog_names])
+        residuals = self.standardized_forecasts_error[0, self._counted]
+        if len(residuals) < 2 or self._is_exact:
+            raise ValueError(
+                "there are no residuals to plot: the fit is exact, or has too few rows"
+            )
+        lags = min(whole_number(lags, "lags", 2**62), len(residuals) - 1)
+        return _plots.diagnostics(self.model, self._counted, residuals, lags, fig, figsize)

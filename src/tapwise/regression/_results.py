@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
-from tapwise.regression._labels import Labels, SingleLabels
+from tapwise.regression._labels import Labels, SingleLabels, places_of
 from tapwise.regression._numbers import Numbers
 
 
@@ -38,6 +39,8 @@ class PerCoefficient(PerFit):
 class Results:
     """Base of the results. Each is computed when it is asked for."""
 
+    model: Any
+
     @property
     def _numbers(self) -> Numbers:
         raise NotImplementedError
@@ -45,6 +48,11 @@ class Results:
     @property
     def _labels(self) -> Labels:
         raise NotImplementedError
+
+    @property
+    def param_names(self) -> list[Any]:
+        """The regressors' names."""
+        return self.model.exog_names
 
     params = PerCoefficient("The coefficients; NaN for any that the rows do not determine.")
     bse = PerCoefficient("The standard errors of the coefficients.")
@@ -77,9 +85,17 @@ class Results:
         """The covariance matrix of the coefficients."""
         return self._labels.covariances(self._numbers.covariances)
 
-    def conf_int(self, alpha: float = 0.05) -> Any:
-        """Lower and upper bounds of the coefficients, at confidence `1 - alpha`."""
-        return self._labels.intervals(self._numbers.intervals(alpha))
+    def conf_int(self, alpha: float = 0.05, cols: Any = None) -> Any:
+        """Lower and upper bounds of the coefficients, at confidence `1 - alpha`.
+
+        `cols` picks some of them, by place or by name.
+        """
+        labels, bounds = self._labels, self._numbers.intervals(alpha)
+        if cols is not None:
+            labels, names = copy.copy(labels), self.param_names
+            places = places_of(cols, names)
+            labels.regressors, bounds = [names[j] for j in places], bounds[:, places]
+        return labels.intervals(bounds)
 
 
 class WithFTest(Results):

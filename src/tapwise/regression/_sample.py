@@ -98,15 +98,24 @@ class Sample:
         return replace(self, **{k: change(k, old) for k, old in parts.items() if old is not None})
 
     def index_after(self, given: Any, rows: int) -> Any:
-        """The index of later rows: their own, or the rest of a range."""
+        """The index of later rows: their own, or the rest of a range of numbers or of dates."""
         import pandas as pd
 
+        index = self.index
         if given is not None:
             return given
-        if not isinstance(self.index, pd.RangeIndex):
-            raise ValueError("the model's rows have a pandas index, so new rows need one too")
-        start, step = self.index.start + len(self.index) * self.index.step, self.index.step
-        return pd.RangeIndex(start, start + rows * step, step)
+        if isinstance(index, pd.RangeIndex):
+            start = index.start + len(index) * index.step
+            return pd.RangeIndex(start, start + rows * index.step, index.step)
+        if isinstance(index, pd.DatetimeIndex) and index.freq and len(index):
+            return pd.date_range(index[-1], periods=rows + 1, freq=index.freq, name=index.name)[1:]
+        if isinstance(index, pd.PeriodIndex) and len(index):
+            periods = pd.period_range(index[0], periods=len(index) + rows, name=index.name)
+            if periods[: len(index)].equals(index):
+                return periods[len(index) :]
+        raise ValueError(
+            "the model's rows have an irregular pandas index, so new rows need one too"
+        )
 
     def refuse_missing(self) -> None:
         for name, values in (("endog", self.y), ("exog", self.x), ("weights", self.weights)):

@@ -21,28 +21,31 @@ _NANOSECONDS = {
     **dict.fromkeys(["min", "m"], 60 * 10**9),
     **{"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1},
 }
+_PART = r"(?:(\d+(?:\.\d*)?) *)?([a-zA-Z]+)(?![a-zA-Z]) *"
 
 
 def is_duration(value: Any) -> bool:
-    return isinstance(value, (str, datetime.timedelta, np.timedelta64))
+    return isinstance(value, (str, datetime.timedelta, np.timedelta64)) or hasattr(value, "freqstr")
 
 
 def ticks_in(duration: Any, times: np.ndarray, name: str) -> Fraction:
     """A duration in the unit of `times`."""
-    if isinstance(duration, str):
-        match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-zA-Z]+)\s*", duration)
-        count, unit = (Fraction(match[1]), match[2]) if match else (Fraction(0), "")
+    text = getattr(duration, "freqstr", duration)  # of a pandas offset
+    if isinstance(text, str):
+        text = text.strip()
+        parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else []
     else:
         span = np.timedelta64(getattr(duration, "asm8", duration))
         unit, multiple = np.datetime_data(span.dtype)
-        count = Fraction(int(span.astype(np.int64)) * multiple)
-    if unit not in _NANOSECONDS or count <= 0:
+        parts = [(str(int(span.astype(np.int64)) * multiple), unit)]
+    lengths = [Fraction(count or 1) * _NANOSECONDS.get(unit, 0) for count, unit in parts]
+    if min(lengths, default=0) <= 0:
         raise ValueError(
             f"{name} must be a positive duration such as '60D', in W, D, h, min, s, ms, us or ns, "
             f"not {duration!r}"
         )
     tick, multiple = np.datetime_data(times.dtype)
-    return count * _NANOSECONDS[unit] / (_NANOSECONDS[tick] * multiple)
+    return sum(lengths, Fraction(0)) / (_NANOSECONDS[tick] * multiple)
 
 
 def read_times(value: Any) -> np.ndarray:

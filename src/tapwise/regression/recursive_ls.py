@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapwise import _frames
-from tapwise._samples import convert
-from tapwise.regression import _formulas, _model, _plots, _report
+from tapwise.regression import _model, _plots, _report
 from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design, Fields
 from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._labels import Labels, SingleLabels
 from tapwise.regression._numbers import cached_property, half_width
+from tapwise.regression._predictions import WithPredictions, place_of_row
 from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
 from tapwise.regression._residual_tests import WithResidualTests
 from tapwise.regression._results import PerCoefficient, PerFit, WithLikelihood
@@ -134,6 +134,11 @@ class RecursiveLS(_model.Model):
         return self._sample.x.shape[1]
 
     @property
+    def param_names(self) -> list[Any]:
+        """The same as `exog_names`."""
+        return self.exog_names
+
+    @property
     def k_constraints(self) -> int:
         """The number of constraints."""
         return 0 if self._constraints is None else self._constraints.count
@@ -143,7 +148,7 @@ class RecursiveLS(_model.Model):
         return RecursiveLSResults(self)
 
 
-class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
+class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests, WithPredictions):
     """The results of `RecursiveLS.fit`. Estimates and statistics are those of all the rows."""
 
     cov_type = "nonrobust"
@@ -175,11 +180,6 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
         """Hannan and Quinn's information criterion."""
         return self.info_criteria("hqic")
 
-    @property
-    def param_names(self) -> list[Any]:
-        """The regressors' names."""
-        return self.model.exog_names
-
     @cached_property
     def recursive_coefficients(self) -> CoefficientPaths:
         """The coefficients along the rows: `filtered`, `filtered_cov` and others."""
@@ -204,6 +204,11 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
     def forecasts_error(self) -> np.ndarray:
         """`resid` as an array (1, N)."""
         return self._one_step[1:2].copy()
+
+    @property
+    def forecasts_error_cov(self) -> np.ndarray:
+        """The variance of each of `resid`, as an array (1, 1, N)."""
+        return self.get_prediction()._variance[None, None]
 
     @property
     def sse(self) -> float:
@@ -239,63 +244,42 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
         """The sum of `llf_recursive_obs`."""
         return self.llf_recursive_obs[np.isfinite(self._one_step[2])].sum()
 
-    def predict(self, start: Any = None, end: Any = None, *, exog: Any = None) -> Any:
-        """`fittedvalues` from row `start` to row `end`, both included; each a number or a label.
-
-        Rows past the sample's end are forecast from `exog`, which then has one row for each.
-        """
-        values, sample = self._one_step[0], self.model._sample
-        index, rows = sample.index, len(values)
-        if exog is not None:
-            later = self._forecast(exog, _formulas.caller_scope())
-            values = np.concatenate([values, later])
-            if index is not None:
-                index = index.append(sample.index_after(_frames.index_of(later), len(later)))
-        first = 0 if start is None else _place(start, index, rows, "left")
-        last = max(first, rows - 1) if end is None else _place(end, index, rows, "right")
-        if exog is not None and last < rows:
-            raise ValueError("exog is for rows past the sample; give `end`, or call forecast")
-        if max(first, last) >= len(values) > 0:
-            raise ValueError(f"a prediction past row {len(values) - 1} needs its row of exog")
-        chosen = slice(first, last + 1)
-        labels = self.model._labels(Labels)
-        labels.index = None if index is None else index[chosen]
-        return labels.per_fit(values[None, chosen].copy())
-
-    def forecast(self, steps: int | None = None, *, exog: Any) -> Any:
-        """Predictions for new rows of regressors, from the final coefficients.
-
-        A model made from a formula also takes a data frame of the formula's variables.
-        """
-        predicted = self._forecast(exog, _formulas.caller_scope())
-        if steps is not None and steps != len(predicted):
-            raise ValueError(f"steps is {steps}, but exog has {len(predicted)} rows")
-        return predicted
-
-    def _forecast(self, exog: Any, scope: Any) -> Any:
-        model = self.model
-        framed = isinstance(exog, dict) or hasattr(exog, "columns")
-        if model._terms and framed and not all(name in exog for name in model.exog_names):
-            exog = model._terms.regressors(exog, scope)
-        given = _frames.as_matrix(_frames.read(exog, "exog"), "exog")
-        if np.ndim(exog) == 1 and model.k_exog > 1:
-            given = _frames.Columns(
-                given.values.T, None if given.index is None else list(given.index)
-            )
-        x = convert(_frames.in_order(given, model._sample.x_names, model.k_exog, "exog"), float)
-        labels = Labels(given.library, given.index, [], [model.endog_names])
-        return labels.per_fit(self._numbers.params[..., 0] @ x.T)
-
-    def append(self, endog: Any, exog: Any = None, *, times: Any = None) -> RecursiveLSResults:
+    def append(
+        self, endog: Any, exog: Any = None, refit: bool = False, *, times: Any = None
+    ) -> RecursiveLSResults:
         """The results for the old rows and these new ones. This object does not change.
 
-        A model made from a formula takes a data frame as its only positional argument.
+        A model made from a formula takes a data frame as its only positional argument. `refit` is
+        accepted as in statsmodels, and changes nothing.
         """
         return self.model._appended(self.model._read_sequel(endog, exog, times=times)).fit()
 
-    def summary(self, alpha: float = 0.05, *, title: str | None = None) -> _report.Summary:
-        """Tables of the fit, the coefficients and tests on the residuals, ready to print."""
-        return _report.summarize(self, alpha, title or "Recursive Least Squares Results")
+    def summary(
+        self,
+        alpha: float = 0.05,
+        start: Any = None,
+        title: str | None = None,
+        model_name: str | None = None,
+        display_params: bool = True,
+        display_diagnostics: bool = True,
+    ) -> _report.Summary:
+        """Tables of the fit, the coefficients and tests on the residuals, ready to print.
+
+        As in statsmodels, `start` is the row shown as the sample's first, and changes no number.
+        """
+        rows = self.model.nobs
+        first = 0 if start is None else place_of_row(start, self.model._sample.index, rows, "left")
+        if first >= max(rows, 1):
+            raise ValueError(f"start is {start!r}, which is past the last of the {rows} rows")
+        blocks = [_report.overview(self, first, model_name or "RecursiveLS")]
+        if display_params:
+            numbers = self._numbers
+            columns = numbers.params, numbers.bse, numbers.tvalues, numbers.pvalues
+            table = [column[0, :, 0] for column in columns], numbers.intervals(alpha)[0, ..., 0]
+            blocks.append(_report.estimates(self.param_names, *table, alpha, "z"))
+        if display_diagnostics and len(self._residuals) >= 4:
+            blocks.append(_report.diagnostics(self))
+        return _report.Summary(title or "Recursive Least Squares Results", blocks)
 
     def plot_recursive_coefficient(
         self,
@@ -316,12 +300,3 @@ class RecursiveLSResults(WithLikelihood, WithHypotheses, WithResidualTests):
             bounds = np.stack([path.filtered - margin, path.filtered + margin], axis=1)[None]
         paths = _plots.Paths(self.model, path.filtered[None], bounds, alpha)
         return _plots.coefficients(paths, variables, legend_loc, fig, figsize)
-
-
-def _place(row: Any, index: Any, rows: int, side: str) -> int:
-    """A label such as "2024" may cover several rows; `side` says which end is meant."""
-    if isinstance(row, (int, np.integer)):
-        return max(int(row) + rows, 0) if row < 0 else int(row)
-    if index is None:
-        raise TypeError(f"the rows have no labels, so {row!r} must be a row's number")
-    return index.get_slice_bound(row, side) - (side == "right")
