@@ -150,3 +150,24 @@ def test_silence_and_a_wild_input_do_no_lasting_harm(kind):
 def test_keywords_out_of_range_are_named(keywords):
     with pytest.raises(ValueError, match=next(iter(keywords))):
         tw.KRLST(2, **{"width": 1.0, **keywords})
+
+
+@pytest.mark.parametrize(
+    ("kind", "keywords", "size"), [(tw.KRLST, {"noise": 1e-4}, 1e37), (tw.QKLMS, {}, 3e38)]
+)
+def test_weights_that_outgrow_float32_are_divergence(kind, keywords, size):
+    rng = np.random.default_rng(0)
+    x, signs = rng.uniform(-1, 1, 300), rng.choice([-1.0, 1.0], 300)
+    f = kind(1, width=0.3, budget=20, dtype="float32", **keywords)
+    f.process(x, 1e30 * signs)
+    for call in (lambda: f.process(x, size * signs), lambda: [*map(update, x, size * signs)]):
+        before = [f.weights]
+
+        def update(*sample, before=before):
+            f.update(*sample)
+            before.append(f.weights)
+
+        with pytest.raises(tw.DivergenceError, match="float32"):
+            call()
+        assert np.isfinite(before).all()
+        np.testing.assert_array_equal(f.weights, before[-1])

@@ -140,7 +140,7 @@ def test_a_model_may_have_no_terms(intercept, refine):
     assert NARX(2, 2, 2).fit(np.arange(9), np.ones(9)).terms_ == []
 
 
-@pytest.mark.parametrize(("x_scale", "y_scale"), [(1e-9, 1e9), (1e30, 1e-30)])
+@pytest.mark.parametrize(("x_scale", "y_scale"), [(1e-9, 1e9), (1e30, 1e-30), (1e-60, 1e-125)])
 def test_units_do_not_matter(fitted, x_scale, y_scale):
     model, X, y = fitted
     scaled = NARX(4, 3, 2).fit(X * x_scale, y * y_scale)

@@ -155,6 +155,8 @@ def test_each_output_may_have_its_own_number_of_terms():
         ({}, {"y": Y * np.nan}, "no row can be fitted"),
         ({}, {"y": Y * 1j}, "complex"),
         ({"n_terms": 2}, {"y": Y * 1e200}, "scale the signals down"),
+        ({"n_terms": 2}, {"y": Y * 1e-200}, "too small to square"),
+        ({"terms": ["u0[k]^2"]}, {"X": X * 1e-170}, "is about 1e-340"),
         ({}, {"X": None, "y": np.ones((2, 50_000))}, "time goes on axis 0"),
         ({}, {"X": X[None]}, "lengths"),
     ],

@@ -257,3 +257,28 @@ def test_partial_fit_does_not_pass_over_a_changed_parameter(kind, name):
     X, y = problem()
     with pytest.raises(ValueError, match=name):
         kind().fit(X, y).set_params(**{name: 2}).partial_fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["RLSRegressor", "SGDLeastSquares", "KRLSTRegressor", "OnlinePCA"])
+def test_tiny_values_give_the_same_fit_or_an_error(name):
+    rows = np.random.default_rng(0).standard_normal((200, 3))
+    targets, model = rows @ [1, 2, 3], getattr(tw.sklearn, name)()
+    if name == "SGDLeastSquares":
+        model.set_params(random_state=0)
+
+    def result(scale):
+        model.fit(scale * rows, scale * targets)
+        return getattr(model, "transform" if name == "OnlinePCA" else "predict")(scale * rows)
+
+    np.testing.assert_allclose(result(2.0**-420) * 2.0**420, result(1), atol=1e-6)
+    for learn in (model.fit, type(model)().partial_fit):
+        with pytest.raises(ValueError, match="too small to square"):
+            learn(1e-200 * rows, targets)
+    if name in ("RLSRegressor", "SGDLeastSquares"):
+        sparse = np.c_[rows, np.zeros(200), np.arange(200) == 101]
+        model.fit(sparse, targets)
+        with pytest.raises(ValueError, match="column 4 of X"):
+            model.fit(sparse * [1, 1, 1, 1, 1e-160], targets)
+    if name == "KRLSTRegressor":
+        with pytest.raises(ValueError, match="too large to square"):
+            model.partial_fit(rows, 1e150 * targets)

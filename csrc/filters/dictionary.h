@@ -7,8 +7,10 @@
 
 #if REAL_BYTES == 4
 typedef float sample;
+#define SAMPLE_MAX FLT_MAX
 #else
 typedef double sample;
+#define SAMPLE_MAX DBL_MAX
 #endif
 #undef REAL_BYTES
 #define REAL_BYTES 8
@@ -94,6 +96,13 @@ static inline void evaluate_kernel(const dictionary *d, ptrdiff_t size) {
 static inline void exchange_dictionary(tw_archive *archive, const dictionary *d, ptrdiff_t budget) {
     exchange_count(archive, "size", d->size, budget);
     exchange_matrix(archive, "centres", planes(d->centres, 0), d->dimensions, budget, d->pitch);
+}
+
+static inline bool weights_fit(const dictionary *d, const double *coefficients) {
+    mask beyond = {0};
+    for (ptrdiff_t j = 0; j < *d->size; j += LANES)
+        beyond |= ~(mask)(vabs(load(coefficients + j)) <= SAMPLE_MAX);
+    return !any_lane(beyond);
 }
 
 /* The coefficients of the centres in use, then zeros. */

@@ -243,7 +243,11 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
         f.mean[n] = f.pending[n] = f.features[n] = 0;
     }
     settle(&f, *f.d.size, 1, f.features, f.gain);
-    return true;
+    /* The weights are W' mean, and the jitter keeps W's norm below 1e4. */
+    if (sqrt(real_dot(f.mean, f.mean, *f.d.size)) < 1e-5 * SAMPLE_MAX)
+        return true;
+    sweep_whitening(&f, *f.d.size, false);
+    return weights_fit(&f.d, f.weights);
 }
 
 /* At the input whose features are at hand. */
@@ -320,6 +324,6 @@ static const algorithm table = {
     .read_weights = read_weights,
     .write_weights = write_weights,
     .exchange = exchange,
-    .never_diverges = true,
+    .never_diverges = sizeof(sample) == sizeof(double), /* where LARGEST_ERROR bounds it */
 };
 TW_EXPORT(krlst, table);

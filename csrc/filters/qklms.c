@@ -69,7 +69,7 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
         }
         f.coefficients[j] += change;
     }
-    return reals_finite(f.coefficients, *f.d.size);
+    return weights_fit(&f.d, f.coefficients);
 }
 
 static void apply(const tw_config *config, void *state, const stretch *s) {

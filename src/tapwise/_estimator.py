@@ -21,6 +21,7 @@ class SaveableEstimator(Saveable):
     """
 
     _learned: tuple[str, ...] = ()
+    _optional: tuple[str, ...] = ()  # those that a fitted estimator may lack
     _derived: tuple[str, ...] = ()  # what `_resume` rebuilds
 
     def _export(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -35,11 +36,32 @@ class SaveableEstimator(Saveable):
             if name not in self._learned:
                 raise ValueError(f"it has unknown state, {name}")
             setattr(self, name, _unpack(packed, name, state))
-        if settings["learned"]:
+        if settings["learned"] or state:
+            for name in self._learned:
+                if name not in settings["learned"] and name not in self._optional:
+                    raise ValueError(f"it is fitted, but has no {name}")
             self._resume()
 
     def _resume(self) -> None:
         """Check loaded attributes, and rebuild what follows from them."""
+
+    def _expect(self, name: str, valid: bool) -> None:
+        if not valid:
+            raise ValueError(f"its {name} is damaged, or does not suit the rest")
+
+    def _expect_numbers(self, **shapes: tuple[int, ...]) -> None:
+        """Those attributes, where present, must be finite doubles of these shapes."""
+        for name in shapes.keys() & vars(self).keys():
+            value = vars(self)[name]
+            array = np.asarray(value)
+            # Users assign to the public ones, in whatever type.
+            usable = array.dtype == float if name.startswith("_") else array.dtype.kind in "iuf"
+            usable &= isinstance(value, np.ndarray) or not (name.startswith("_") and shapes[name])
+            self._expect(name, usable and array.shape == shapes[name] and np.isfinite(array).all())
+
+    def _expect_counts(self, *names: str) -> None:
+        for name in names:
+            self._expect(name, type(vars(self)[name]) is int and 0 <= vars(self)[name] < 2**63)
 
     def _extra_attributes(self) -> dict[str, Any]:
         # Parameters are among these, so a pickle keeps even those that JSON cannot hold.

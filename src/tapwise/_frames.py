@@ -10,6 +10,7 @@ import numpy as np
 from tapwise._samples import as_numbers, convert
 
 MAX_REGRESSORS = 1000
+SMALLEST_VALUE = 1e-130  # whose square leaves room for a residual's
 
 
 class Columns(NamedTuple):
@@ -128,6 +129,29 @@ def check_width(regressors: int, name: str) -> None:
             f"{name} has {regressors:,} columns, and the limit is {MAX_REGRESSORS:,}; "
             "observations go in rows"
         )
+
+
+def refuse_tiny(values: np.ndarray, name: str, by_column: bool = True) -> None:
+    """Raise if a column, or else the whole, is not zero but too small to square."""
+
+    def peaks(rows: np.ndarray) -> np.ndarray:
+        return np.fmax.reduce(abs(convert(rows, np.float64)), axis=0, initial=0)
+
+    values = values[:, None] if values.ndim == 1 else values
+    # A few rows nearly always clear every column.
+    doubtful = peaks(values[:: len(values) // 16 + 1]) < SMALLEST_VALUE
+    if not (doubtful.any() if by_column else doubtful.all()):
+        return
+    sizes, step = np.zeros(len(doubtful)), 2**16 // len(doubtful) + 16
+    for start in range(0, len(values), step):
+        sizes = np.maximum(sizes, peaks(values[start : start + step]))
+    for j, size in enumerate(sizes if by_column else [sizes.max()]):
+        if 0 < size < SMALLEST_VALUE:
+            culprit = f"column {j} of {name}" if by_column and len(sizes) > 1 else name
+            raise ValueError(
+                f"{culprit} is no larger than {size:.1e}, too small to square; scale it up to "
+                f"{SMALLEST_VALUE:.0e} at least"
+            )
 
 
 def plain_name(name: Any) -> Any:

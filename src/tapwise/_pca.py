@@ -121,6 +121,8 @@ class OnlinePCA(Saveable):
         rows = rows[None] if rows.ndim == 1 else rows
         features = rows.shape[1]
         rank = self._rank(features)
+        if not self._features:
+            _frames.refuse_tiny(rows, "x", by_column=False)
         if not self._lock.acquire(blocking=False):
             raise RuntimeError("this OnlinePCA is in use by another thread; give each its own")
         try:

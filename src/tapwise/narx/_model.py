@@ -200,6 +200,7 @@ class NARX(FittedModel, SaveableEstimator):
         """A twin that has its terms, and has learned no row yet."""
         model, count = object.__new__(type(self)), record.n_outputs
         model._table, model._support = find_structure(self, record)
+        record.refuse_tiny(model._table)
         model._equations = Equations(model._table, model._support, len(record.names))
         model.output_names_, model.input_names_ = record.names[:count], record.names[count:]
         model._labels = record.labels
@@ -275,15 +276,27 @@ class NARX(FittedModel, SaveableEstimator):
         )
 
     def _resume(self) -> None:
+        for name in ("input_names_", "output_names_"):
+            names = vars(self)[name]
+            self._expect(name, isinstance(names, list) and all(type(n) is str for n in names))
         outputs, signals = len(self.output_names_), len(self._names)
         check_table(self._table, signals, outputs)
-        if self._support.dtype != bool or self._support.shape != (outputs, len(self._table)):
-            raise ValueError("its support does not suit its terms")
-        self._equations = Equations(self._table, self._support, signals)
-        shapes = self._past.shape, self._level.shape, self._totals.shape, self._matrix.shape
-        wanted = (signals, self.max_delay_), (outputs,), (outputs, 2), self._support.shape
-        if shapes != wanted or len(self._filters) != outputs:
-            raise ValueError("its arrays do not suit its terms")
+        support, terms, past = self._support, len(self._table), self._past
+        self._expect("_support", _is_array(support, bool, (outputs, terms)))
+        self._equations = Equations(self._table, support, signals)
+        self._expect("_past", _is_array(past, float, (signals, self.max_delay_)))
+        errors = self._refined_errors
+        self._expect("_refined_errors", errors is None or _is_array(errors, float, support.shape))
+        each = () if np.ndim(self.coef_) == outputs == 1 else (outputs,)
+        self._expect_numbers(coef_=(*each, terms - 1), _level=(outputs,), _totals=(outputs, 2))
+        self._expect_numbers(intercept_=each if np.ndim(self.intercept_) else ())
+        labels, counts = self._labels, (signals - outputs, outputs)
+        self._expect("_labels", isinstance(labels, list) and len(labels) == 2)
+        for own, count in zip(labels, counts, strict=True):
+            self._expect("_labels", own is None or (isinstance(own, list) and len(own) == count))
+        self._expect("_filters", isinstance(self._filters, list) and len(self._filters) == outputs)
+        for rls, used in zip(self._filters, support, strict=True):
+            self._expect("_filters", _tracking.suits(rls, used))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
@@ -317,3 +330,7 @@ class NARX(FittedModel, SaveableEstimator):
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def _is_array(value: Any, dtype: type, shape: tuple[int, ...]) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == dtype and value.shape == shape

@@ -14,7 +14,7 @@ from tapwise import _frames
 from tapwise._frames import Columns
 from tapwise._samples import convert
 from tapwise.narx import _kernels
-from tapwise.narx._terms import Table, longest_delay
+from tapwise.narx._terms import Table, longest_delay, to_text
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -117,6 +117,18 @@ class Record:
     def peaks(self) -> Floats:
         """Each signal's largest magnitude."""
         return np.abs(self.signals).max(axis=1, where=np.isfinite(self.signals), initial=0)
+
+    def refuse_tiny(self, table: Table) -> None:
+        """Raise if an output or a term is not zero, but too small to square."""
+        peaks = self.peaks()
+        decades = np.log10(peaks, out=np.full_like(peaks, np.inf), where=peaks > 0)
+        sizes = np.concatenate([decades[: self.n_outputs], decades[table[..., 0]].sum(axis=1)])
+        if sizes.min() < np.log10(_frames.SMALLEST_VALUE):
+            name = [*self.names[: self.n_outputs], *to_text(table, self.names)][sizes.argmin()]
+            raise ValueError(
+                f"{name} is about 1e{sizes.min():.0f} at most, too small to square; scale the "
+                f"signals up, so that every term and output reaches {_frames.SMALLEST_VALUE:.0e}"
+            )
 
     def normalised(self) -> Record:
         """Zeros for what is missing, and each signal scaled, exactly, to a peak near 1."""

@@ -135,7 +135,8 @@ def longest_delay(table: Table) -> int:
 
 def check_table(table: Table, n_signals: int, n_outputs: int) -> None:
     """The kernels trust a table, so one from a file is checked first."""
-    if table.dtype != np.int64 or table.shape[2:] != (2,) or table.ndim != 3 or not table.size:
+    shaped = isinstance(table, np.ndarray) and table.shape[2:] == (2,) and table.size
+    if not shaped or table.dtype != np.int64:
         raise ValueError("its terms are not a table")
     signal, delay = table[..., 0], table[..., 1]
     earliest = (signal >= 0) & (signal < n_outputs)

@@ -14,6 +14,12 @@ def new_filter(used: Flags) -> RLS:
     return RLS(inputs=1 + int(used[1:].sum()), forgetting=1.0, regularization=0.0)
 
 
+def suits(rls: object, used: Flags) -> bool:
+    """Whether it is laid out as `new_filter`'s."""
+    layout = None, int(places(used).sum()), None, np.float64
+    return type(rls) is RLS and (rls.taps, rls.inputs, rls.channels, rls.dtype) == layout
+
+
 def places(used: Flags) -> Flags:
     """The terms that the filter's weights belong to."""
     own = used.copy()

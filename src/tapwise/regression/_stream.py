@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tapwise._frames import SMALLEST_VALUE
 from tapwise._samples import convert
 from tapwise.regression import _factors, _jobs, _summaries
 from tapwise.regression._design import Arrangement, Fields, join_parts
 from tapwise.regression._numbers import Numbers, lazy
 
-# A column smaller than this has squares that underflow.
-SMALLEST_VALUE = 1e-130
 _NO_ROWS = np.empty((0, 0))
 
 

@@ -26,10 +26,21 @@ class OnlineEstimator(SaveableEstimator, BaseEstimator):
     """`fit` is `partial_fit` from a fresh start, and a call that fails changes nothing."""
 
     _learned: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "_begun_with")
+    _optional: tuple[str, ...] = ("feature_names_in_",)
     _fixed: tuple[str, ...] = ()  # parameters that only a fresh start can change
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
+
+    def _resume(self) -> None:
+        self._expect_counts("n_features_in_")
+        begun, names = self._begun_with, vars(self).get("feature_names_in_", ())
+        self._expect("_begun_with", isinstance(begun, list) and len(begun) == len(self._fixed))
+        if "feature_names_in_" in vars(self):
+            listed = isinstance(names, np.ndarray) and names.shape == (self.n_features_in_,)
+            self._expect(
+                "feature_names_in_", listed and all(type(n) is str for n in names.tolist())
+            )
 
     @contextlib.contextmanager
     def _learning(self, afresh: bool) -> Iterator[bool]:

@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from tapwise._frames import refuse_tiny
 from tapwise._learning import Descent, add_moments, shuffle
 from tapwise._parameters import real_number, whole_number
 from tapwise._results import DivergenceError
@@ -113,6 +114,8 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         """Descend from zero until the loss settles."""
         with self._learning(afresh=True):
             x, targets, shares = self._examples(X, y, sample_weight, first=True)
+            refuse_tiny(x, "X")
+            refuse_tiny(targets, "y")
             descent, targets = self._prepare(x, targets, shares, first=True, whole=True)
             losses, settled = self._descend(descent, x, targets)
             self._finish(descent, losses)
@@ -129,6 +132,8 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
             x, targets, shares = self._examples(X, y, sample_weight, first)
             if not len(x):
                 return self
+            if first:
+                refuse_tiny(x, "X", by_column=False)
             descent, targets = self._prepare(x, targets, shares, first, whole=False)
             order = np.arange(len(x), dtype=np.int64)
             self._finish(descent, [self._epoch(descent, x, targets, order)])
@@ -288,10 +293,13 @@ class SGDLeastSquares(RegressorMixin, OnlineEstimator):
         self.n_updates_ = descent.updates
 
     def _resume(self) -> None:
+        super()._resume()
+        self._expect_counts("n_iter_", "n_updates_", "_count")
         size = self.n_features_in_ + 1
-        shapes = self._weights.shape, self._velocity.shape, self._moments.shape, self._frame.shape
-        if shapes != ((size,), (size,), (2, size), (2, size)):
-            raise ValueError("its arrays do not suit its number of features")
+        self._expect_numbers(coef_=(size - 1,), intercept_=(), loss_curve_=(self.n_iter_,))
+        self._expect_numbers(_weights=(size,), _velocity=(size,), _mass=())
+        self._expect_numbers(_moments=(2, size), _frame=(2, size))
+        self._expect("_mass", self._mass > 0 if self._count else self._mass == 0)
 
 
 def _largest_eigenvalue(rows: Floats) -> float:

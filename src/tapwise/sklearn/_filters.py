@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
+from tapwise._frames import refuse_tiny
 from tapwise._kernel_filters import KRLST
 from tapwise._parameters import real_number
 from tapwise._rls import RLS
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _BLOCK_VALUES = 1 << 18  # bounds the copy of X that holds the intercept's column
 _WIDTH_ROWS = 500
+_LARGEST_TARGET = 1e130  # KRLST passes over errors that it cannot square
 
 
 class FilterRegressor(MultiOutputMixin, RegressorMixin, OnlineEstimator):
@@ -30,6 +33,12 @@ class FilterRegressor(MultiOutputMixin, RegressorMixin, OnlineEstimator):
     _learned = (*OnlineEstimator._learned, "_filter", "_flat")
     _filter: Any
     forgetting: float
+
+    def _expect_filter(self, kind: type, inputs: int) -> None:
+        found = self._filter
+        suits = type(found) is kind and (found.taps, found.inputs) == (None, inputs)
+        self._expect("_filter", suits and found.channels and found.dtype == np.float64)
+        self._expect("_flat", self._flat is False or (self._flat is True and found.channels == 1))
 
     def _examples(self, X: Any, y: Any, first: bool) -> tuple[Floats, Floats]:
         X, y = self._rows_and_targets(X, y, first, multi=True)
@@ -77,6 +86,7 @@ class RLSRegressor(FilterRegressor):
     """
 
     _learned = (*FilterRegressor._learned, "coef_", "intercept_", "_origin")
+    _optional = (*FilterRegressor._optional, "coef_", "intercept_")
     _fixed = ("regularization", "fit_intercept", "windup_guard")
 
     def __init__(
@@ -113,6 +123,7 @@ class RLSRegressor(FilterRegressor):
             roots = None if weights is None else np.sqrt(weights)[:, None]
             length = _BLOCK_VALUES // X.shape[1] + 64
             if first:
+                refuse_tiny(X, "X", by_column=afresh)
                 self._start(X[0 if roots is None else roots.argmax()], y.shape[1])
             elif len(y) > length:
                 self._filter = copy.copy(self._filter)
@@ -136,6 +147,7 @@ class RLSRegressor(FilterRegressor):
         return self._solve()[1]
 
     def _solve(self) -> tuple[Floats, Any]:
+        check_is_fitted(self)
         fitted = self._filter.weights
         if not fitted[:, 1:].all():  # RLS gives a zero to each weight that is not determined
             free = self._filter.undetermined[0]
@@ -168,6 +180,15 @@ class RLSRegressor(FilterRegressor):
         if roots is not None:
             rows, y = rows * roots, y * roots
         self._filter.process(rows, y)
+
+    def _resume(self) -> None:
+        super()._resume()
+        features = self.n_features_in_
+        self._expect_filter(RLS, features + 1)
+        targets = () if self._flat else (self._filter.channels,)
+        self._expect_numbers(
+            _origin=(features + 1,), coef_=(*targets, features), intercept_=targets
+        )
 
 
 class KRLSTRegressor(FilterRegressor):
@@ -234,7 +255,13 @@ class KRLSTRegressor(FilterRegressor):
     def _learn(self, X: Any, y: Any, afresh: bool) -> Self:
         with self._learning(afresh) as first:
             X, y = self._examples(X, y, first)
+            if abs(y).max() > _LARGEST_TARGET:
+                raise ValueError(
+                    f"y is past {_LARGEST_TARGET:.0e}, too large to square; scale it down"
+                )
             if first:
+                refuse_tiny(X, "X", by_column=False)
+                refuse_tiny(y, "y")
                 self.width_ = _median_distance(X) if self.width is None else self.width
                 self.intercept_ = y.mean(axis=0) * bool(self.fit_intercept)
                 self._filter = KRLST(
@@ -247,6 +274,12 @@ class KRLSTRegressor(FilterRegressor):
             self._follow_forgetting()
             self._filter.process(X, y - self.intercept_)
         return self
+
+    def _resume(self) -> None:
+        super()._resume()
+        self._expect_filter(KRLST, self.n_features_in_)
+        self._expect_numbers(intercept_=(self._filter.channels,))
+        self._expect("width_", np.all(self.width_ == self._filter.width))
 
 
 def _median_distance(rows: Floats) -> float:

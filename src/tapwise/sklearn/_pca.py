@@ -88,3 +88,10 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnlineEstimat
             self._tracker.forgetting = self.forgetting
             self._tracker.update(X)
         return self
+
+    def _resume(self) -> None:
+        super()._resume()
+        found = self._tracker
+        self._expect(
+            "_tracker", type(found) is _pca.OnlinePCA and found._features == self.n_features_in_
+        )
