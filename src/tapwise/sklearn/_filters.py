@@ -35,8 +35,8 @@ class FilterRegressor(MultiOutputMixin, RegressorMixin, OnlineEstimator):
     forgetting: float
 
     def _expect_filter(self, kind: type, inputs: int) -> None:
-        found = self._filter
-        suits = type(found) is kind and (found.taps, found.inputs) == (None, inputs)
+        found: Any = self._filter
+        suits = type(self._filter) is kind and (found.taps, found.inputs) == (None, inputs)
         self._expect("_filter", suits and found.channels and found.dtype == np.float64)
         self._expect("_flat", self._flat is False or (self._flat is True and found.channels == 1))
 
@@ -279,7 +279,7 @@ class KRLSTRegressor(FilterRegressor):
         super()._resume()
         self._expect_filter(KRLST, self.n_features_in_)
         self._expect_numbers(intercept_=(self._filter.channels,))
-        self._expect("width_", np.all(self.width_ == self._filter.width))
+        self._expect("width_", bool(np.all(self.width_ == self._filter.width)))
 
 
 def _median_distance(rows: Floats) -> float:
