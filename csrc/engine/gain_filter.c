@@ -14,7 +14,7 @@ tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
         take_line_scratch(config->taps, &scratch);
     else
         take_reals(&scratch, 2 * PLANES * padded(config->inputs)); /* see planar_regressor */
-    for (int i = 0; is_line(config) && i < HOPS && SHORTEST_HOP << i <= config->taps / 4; i++) {
+    for (int i = 0; is_line(config) && i <= most_doublings(config->taps / 4); i++) {
         arena framed = {0};
         take_frames(config->taps, i, &framed);
         scratch.used = MAX(scratch.used, framed.used);

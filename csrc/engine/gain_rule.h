@@ -29,6 +29,12 @@ typedef struct {
 } sample;
 
 enum { BLOCK_BITS = 3, BLOCK = 1 << BLOCK_BITS, LAG_PITCH = MAX(BLOCK, LANES) };
+enum { LAG_VECTORS = LAG_PITCH / LANES };
+
+/* A value for each of a block's samples, or for each lag. */
+typedef struct {
+    cvec vector[LAG_VECTORS];
+} block_lanes;
 
 /* Where a block of `size` keeps u[j + lag] . conj(u[j]). */
 INLINE int product_index(int size, int j, int lag) {
@@ -44,7 +50,8 @@ typedef struct {
     real products[PLANES * PRODUCT_PLANE];
 } block;
 
-/* Returns false, with nothing done, if an energy passes the ceiling. */
+/* Returns false, with nothing done, if an energy passes the ceiling. For blocks of 8, which come
+ * from a delay line, block_queue.h has checked that. */
 typedef bool resolver(rule_context *, block *, const stretch *, ptrdiff_t t);
 
 /* So few weights are quickest in registers, a sample at a time. */
@@ -69,7 +76,7 @@ typedef struct {
     void (*resolve_bank)(rule_bank *, ptrdiff_t vectors);
     bool normalised; /* it has an `eps`, for which NaN means level.h's */
     bool uses_overlap;
-    bool linear; /* its gain is the error times a real number that does not depend on errors */
+    bool linear; /* it is LMS, or NLMS if normalised: see linear_blocks.h */
     int memory;  /* how much of it the rule uses */
 } gain_rule;
 
@@ -79,41 +86,12 @@ INLINE void keep_memory(const gain_rule *rule, real *memory, const rule_context 
             memory[i] = used->memory[i];
 }
 
-/* Lanes of vector v hold u[m] . conj(u[j]) for the block's samples m after j, times `share`. */
-INLINE cvec later_products(planar products, int j, int v, real share) {
-    const ptrdiff_t lags = j * LAG_PITCH + (v - j / LANES) * LANES;
-    const cvec high = cv_load(products, lags),
-               low = v > j / LANES ? cv_load(products, lags - LANES) : high;
-    const cvec moved = {shifted_up_by(low.re, high.re, j % LANES),
-                        shifted_up_by(low.im, high.im, j % LANES)};
-    return cv_scaled(moved, keep(lane_numbers() > j - v * LANES, splat(share)));
-}
-
-/* A linear rule's corrections can be scaled before the errors are known, so a whole block's
- * errors stay in the lanes. Complex ones then take a third of the instructions. */
-INLINE void resolve_in_lanes(scalar (*gain)(rule_context *, sample), rule_context context, block *b,
-                             planar d, planar outputs) {
-    enum { VECTORS = LAG_PITCH / LANES };
-    cvec y[VECTORS], e[VECTORS];
-    UNROLLED (v, VECTORS) {
-        y[v] = cv_load(planes(b->outputs, BLOCK_PLANE), v * LANES);
-        e[v] = cv_sub(cv_load(d, v * LANES), y[v]);
-    }
-    UNROLLED (j, BLOCK) {
-        const real share = gain(&context, (sample){{1, 0}, b->products[j * LAG_PITCH]}).re;
-        const cvec error = cv_splat(cv_lane(e[j / LANES], j % LANES));
-        put(planes(b->gains, BLOCK_PLANE), j, scaled(cv_lane(error, 0), share));
-        UNROLLED (v, VECTORS)
-            if (j + 1 < BLOCK && v >= (j + 1) / LANES) {
-                const cvec p = later_products(planes(b->products, PRODUCT_PLANE), j, v, share);
-                y[v] = cv_mul_add(y[v], error, p);
-                /* Side by side, these are ready sooner than one after the other. */
-                e[v] = (cvec){(e[v].re - error.re * p.re) + once(error.im * p.im),
-                              (e[v].im - error.re * p.im) - once(error.im * p.re)};
-            }
-    }
-    UNROLLED (v, VECTORS)
-        cv_store(outputs, v * LANES, y[v]);
+/* Notes a regressor's energy, unless it is too loud to learn from yet. */
+INLINE bool below_ceiling(rule_context *c, real energy) {
+    if (UNLIKELY(energy > c->ceiling))
+        return false;
+    c->peak = vmax(splat(c->peak), splat(energy))[0];
+    return true;
 }
 
 INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rule *rule, int size,
@@ -121,17 +99,12 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
     real *products = b->products;
     const planar product = planes(products, PRODUCT_PLANE), d = advanced(s->d, t);
     const planar outputs = advanced(s->y, t);
-    if (rule->normalised) {
+    if (rule->normalised && size < BLOCK) {
         vec peak = splat(products[0]); /* as scalars, gcc takes these through integer registers */
         UNROLLED (j, size)
             peak = vmax(peak, splat(products[product_index(size, j, 0)]));
-        if (UNLIKELY(peak[0] > shared->ceiling))
+        if (!below_ceiling(shared, peak[0]))
             return false;
-        shared->peak = vmax(splat(shared->peak), peak)[0];
-    }
-    if (IS_COMPLEX && rule->linear && size == BLOCK) {
-        resolve_in_lanes(gain, *shared, b, d, outputs);
-        return true;
     }
     rule_context context = *shared; /* a copy that the stores below cannot alias */
     scalar y[BLOCK], latest = ZERO;

@@ -40,13 +40,11 @@ typedef struct {
 } learner;
 
 /* Under leakage, each term of a block has decayed for as many samples as it is old. */
-NOINLINE void decay_terms(const learner *l, int size, block *b) {
+NOINLINE void decay_products(const learner *l, int size, block *b) {
     for (int p = 0; p < PLANES; p++)
-        for (int j = 0; j < size; j++) {
-            b->outputs[p * BLOCK_PLANE + j] *= l->decay[j];
+        for (int j = 0; j < size; j++)
             for (int lag = 2; j + lag < size; lag++)
                 b->products[p * PRODUCT_PLANE + product_index(size, j, lag)] *= l->decay[lag - 1];
-        }
 }
 
 /* Regressor t as two planes. A copy lasts until that of t + 2 is made. */
@@ -66,20 +64,6 @@ INLINE planar regressor_before(const learner *l, ptrdiff_t t) {
 
 NOINLINE scalar overlap_at(const learner *l, ptrdiff_t t) {
     return dot_conjugate(planar_regressor(l, t), regressor_before(l, t), l->n);
-}
-
-/* As `resolve`, when the context already has the overlap. */
-INLINE bool resolve_known(learner *l, int bits, block *b, ptrdiff_t t) {
-    if (bits && UNLIKELY(l->leaky))
-        decay_terms(l, 1 << bits, b);
-    return l->rule->resolve[bits](&l->context, b, l->s, t);
-}
-
-/* Finds the gains and outputs of the block of 2^bits samples at t; see `resolver`. */
-INLINE bool resolve(learner *l, int bits, block *b, ptrdiff_t t) {
-    if (l->rule->uses_overlap)
-        l->context.overlap = overlap_at(l, t);
-    return resolve_known(l, bits, b, t);
 }
 
 #endif

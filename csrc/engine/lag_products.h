@@ -5,17 +5,11 @@
 
 #include "gain_rule.h"
 
-enum { LAG_VECTORS = LAG_PITCH / LANES };
-
-typedef struct {
-    cvec lags[LAG_VECTORS];
-} lag_row;
-
 /* A sliding sum keeps the rounding error of all that has passed through it. So it starts afresh
  * after `age` samples, and when the energy falls well below its `peak` since then. */
 typedef struct {
-    lag_row coming; /* of the next regressor */
-    vec peak;       /* in its first lane */
+    block_lanes coming; /* of the next regressor */
+    vec peak;           /* in its first lane */
     ptrdiff_t age;
 } lag_sums;
 
@@ -39,19 +33,19 @@ INLINE cvec lag_term(planar x, ptrdiff_t i, int v) {
                   f.later.im * f.own.re - f.later.re * f.own.im};
 }
 
-INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
+NOINLINE block_lanes lags_of(planar u, ptrdiff_t taps) {
     enum { CHAINS = MAX(4 / LAG_VECTORS / PLANES, 1) };
-    lag_row sum[CHAINS] = {0};
+    block_lanes sum[CHAINS] = {0};
     ptrdiff_t i = 0;
     for (; i + CHAINS <= taps; i += CHAINS)
         UNROLLED (k, CHAINS)
             UNROLLED (v, LAG_VECTORS)
-                sum[k].lags[v] = cv_add(sum[k].lags[v], lag_term(u, i + k, v));
+                sum[k].vector[v] = cv_add(sum[k].vector[v], lag_term(u, i + k, v));
     UNROLLED (v, LAG_VECTORS) {
         for (ptrdiff_t j = i; j < taps; j++)
-            sum[0].lags[v] = cv_add(sum[0].lags[v], lag_term(u, j, v));
+            sum[0].vector[v] = cv_add(sum[0].vector[v], lag_term(u, j, v));
         UNROLLED (k, CHAINS - 1)
-            sum[0].lags[v] = cv_add(sum[0].lags[v], sum[k + 1].lags[v]);
+            sum[0].vector[v] = cv_add(sum[0].vector[v], sum[k + 1].vector[v]);
     }
     return sum[0];
 }
@@ -59,45 +53,46 @@ INLINE lag_row lags_of(planar u, ptrdiff_t taps) {
 INLINE lag_sums known_lags(planar lags) {
     lag_sums sums = {.age = BLOCK};
     UNROLLED (v, LAG_VECTORS)
-        sums.coming.lags[v] = cv_load(lags, v * LANES);
+        sums.coming.vector[v] = cv_load(lags, v * LANES);
     return sums;
 }
 
-NOINLINE void restart_lags(lag_sums *sums, planar u, ptrdiff_t taps) {
-    *sums = (lag_sums){lags_of(u, taps)};
-}
-
-INLINE void store_lags(real *products, ptrdiff_t t, lag_row row) {
+INLINE void store_lags(real *products, ptrdiff_t t, block_lanes row) {
     UNROLLED (v, LAG_VECTORS)
-        cv_store(planes(products, PRODUCT_PLANE), t * LAG_PITCH + v * LANES, row.lags[v]);
+        cv_store(planes(products, PRODUCT_PLANE), t * LAG_PITCH + v * LANES, row.vector[v]);
 }
 
-/* Takes one block's products directly. */
-NOINLINE void renew_block(real *products, planar u, ptrdiff_t taps) {
-    for (int j = 0; j < BLOCK; j++)
-        store_lags(products, j, lags_of(advanced(u, j), taps));
+/* Takes one block's products directly. Returns the largest energy, in its first lane. */
+NOINLINE vec renew_block(real *products, planar u, ptrdiff_t taps) {
+    vec peak = splat(0);
+    for (int j = 0; j < BLOCK; j++) {
+        const block_lanes row = lags_of(advanced(u, j), taps);
+        store_lags(products, j, row);
+        peak = vmax(row.vector[0].re, peak);
+    }
+    return peak;
 }
 
 /* Fills a row of `products` for each of a block's regressors, from u on. */
 INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps) {
     if (UNLIKELY(!sums->age))
-        restart_lags(sums, u, taps);
+        *sums = (lag_sums){lags_of(u, taps)};
     const planar entering = advanced(u, taps);
-    lag_row row = sums->coming;
-    vec low = row.lags[0].re, high = sums->peak;
+    block_lanes row = sums->coming;
+    vec low = row.vector[0].re, high = sums->peak;
     UNROLLED (j, BLOCK) {
         store_lags(products, j, row);
-        low = vmin(low, row.lags[0].re);
-        high = vmax(high, row.lags[0].re);
+        low = vmin(low, row.vector[0].re);
+        high = vmax(high, row.vector[0].re);
         UNROLLED (v, LAG_VECTORS) {
             const lag_factors lost = factors_at(u, j, v);
-            row.lags[v] = cv_add(row.lags[v], cv_mul_sub(lag_term(entering, j, v), lost.later,
-                                                         cv_conjugate(lost.own)));
+            row.vector[v] = cv_add(row.vector[v], cv_mul_sub(lag_term(entering, j, v), lost.later,
+                                                             cv_conjugate(lost.own)));
         }
     }
     *sums = (lag_sums){row, high, (sums->age + BLOCK) & (LONGEST_SLIDE - 1)};
     if (UNLIKELY(!(low[0] >= high[0] * (real)(1.0 / DEEPEST_FALL)))) {
-        renew_block(products, u, taps);
+        sums->peak = renew_block(products, u, taps);
         sums->age = 0;
     }
 }

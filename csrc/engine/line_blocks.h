@@ -2,9 +2,11 @@
 #ifndef TW_LINE_BLOCKS_H
 #define TW_LINE_BLOCKS_H
 
-#include "gain_state.h"
-#include "lag_products.h"
+#include "block_queue.h"
 #include "sections.h"
+
+/* Loops this short cost more than their work, so each such depth has code of its own. */
+enum { UNROLLED_DEPTH = 4 };
 
 /* Samples after which X goes back to the start of its buffer. */
 INLINE ptrdiff_t chunk_length(ptrdiff_t depth) { return MAX(64, padded(depth) / BLOCK * BLOCK); }
@@ -32,29 +34,22 @@ NOINLINE void decay_block(const learner *l, planar gains, sections W, ptrdiff_t 
 }
 
 /* The first regressor's products are the outputs of a filter with its conjugate for weights. */
-NOINLINE lag_sums first_lags(line_scratch work, ptrdiff_t depth, ptrdiff_t taps) {
+NOINLINE void first_lags(planar lags, line_scratch work, ptrdiff_t depth, ptrdiff_t taps) {
     for (ptrdiff_t j = 0; j < depth; j++) {
         const mask live = live_taps(j, depth, taps) > 0;
         work.first.im[j] = keep(live, -work.X.im[j]);
         work.first.re[j] = keep(live, work.X.re[j]);
     }
-    real lags[PLANES * BLOCK_PLANE];
-    filter_sections(planes(lags, BLOCK_PLANE), work.first, work.X, depth);
-    return known_lags(planes(lags, BLOCK_PLANE));
+    filter_sections(lags, work.first, work.X, depth);
 }
 
-INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrdiff_t end,
-                                const ptrdiff_t depth) {
+INLINE void learn_sections(learner *l, line_scratch work, block_queue *shared,
+                           const ptrdiff_t depth, const bool linear, const bool leaky) {
     const ptrdiff_t taps = l->n, chunk = chunk_length(depth), ready = depth + BLOCK - 1;
-    const sections W = work.W;
-    planar u = regressor(l->config, l->s, t);
-    block b;
-    const planar gains = planes(b.gains, BLOCK_PLANE);
-    to_sections(work.X, u, depth, ready);
-    lag_sums sums = first_lags(work, depth, taps);
-    if (l->rule->uses_overlap)
-        l->context.overlap = overlap_at(l, t);
-    for (sections X = work.X; end - t >= BLOCK; t += BLOCK) {
+    block_queue q = *shared; /* a copy that can stay in registers */
+    q.linear = linear, q.leaky = leaky;
+    sections X = work.X;
+    do {
         if (X.re == work.X.re + chunk) {
             for (ptrdiff_t j = 0; j < ready; j++) {
                 work.X.re[j] = once(X.re[j]);
@@ -63,20 +58,16 @@ INLINE ptrdiff_t learn_sections(learner *l, line_scratch work, ptrdiff_t t, ptrd
             }
             X = work.X;
         }
-        filter_sections(planes(b.outputs, BLOCK_PLANE), W, X, depth);
-        /* These two wait on no gain, so here they fill the time in which all else does. */
-        slide_lags(&sums, b.products, u, taps);
-        extend_sections(X, u, depth);
-        if (!resolve_known(l, BLOCK_BITS, &b, t))
-            break;
-        l->context.overlap =
-            at(planes(b.products, PRODUCT_PLANE), product_index(BLOCK, BLOCK - 1, 1));
-        if (UNLIKELY(l->leaky))
-            decay_block(l, gains, W, depth);
-        update_sections(W, gains, X, depth, taps);
-        X = sections_from(X, BLOCK), u = advanced(u, BLOCK);
-    }
-    return t;
+        real outputs[PLANES * BLOCK_PLANE];
+        filter_sections(planes(outputs, BLOCK_PLANE), work.W, X, depth);
+        const planar gains = resolve_queued(l, &q, planes(outputs, BLOCK_PLANE));
+        extend_sections(X, q.u, depth);
+        if (UNLIKELY(leaky))
+            decay_block(l, gains, work.W, depth);
+        update_sections(work.W, gains, X, depth, taps);
+        X = sections_from(X, BLOCK);
+    } while (move_queue(l, &q));
+    shared->t = q.t;
 }
 
 /* Learns whole blocks from t, while they fit and the rule goes on. Returns how far. */
@@ -85,10 +76,23 @@ NOINLINE ptrdiff_t learn_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
     const line_scratch work = take_line_scratch(l->n, &(arena){l->s->scratch});
     if (end - t < BLOCK)
         return t;
+    real lags[PLANES * BLOCK_PLANE];
+    to_sections(work.X, regressor(l->config, l->s, t), depth, depth + BLOCK - 1);
+    first_lags(planes(lags, BLOCK_PLANE), work, depth, l->n);
+    queued_block room[2];
+    block_queue q;
+    if (!open_queue(l, &q, room, planes(lags, BLOCK_PLANE), t, end))
+        return t;
     to_sections(work.W, l->state.w, depth, depth);
-    t = depth == 1 ? learn_sections(l, work, t, end, 1) : learn_sections(l, work, t, end, depth);
+    if (depth > UNROLLED_DEPTH || q.leaky)
+        learn_sections(l, work, &q, depth, q.linear, q.leaky);
+    else
+        UNROLLED (i, UNROLLED_DEPTH)
+            UNROLLED (linear, 2)
+                if (depth == i + 1 && q.linear == linear)
+                    learn_sections(l, work, &q, i + 1, linear, false);
     from_sections(l->state.w, work.W, depth);
-    return t;
+    return q.t;
 }
 
 #endif

@@ -20,11 +20,19 @@ enum { FEWEST_TAPS = 600, SHORTEST_HOP = 64, HOPS = 6, FRAME_TILE = REGISTERS / 
 
 INLINE ptrdiff_t frame_bins(ptrdiff_t hop) { return PLANES * hop; }
 
+/* How many times the shortest hop may be doubled and still fit in `room`; -1 if it never fits. */
+INLINE int most_doublings(ptrdiff_t room) {
+    int doublings = -1;
+    while (doublings + 1 < HOPS && SHORTEST_HOP << (doublings + 1) <= room)
+        doublings++;
+    return doublings;
+}
+
 /* The hop, as a number of doublings, that learns `count` samples soonest; -1 for the direct way. */
 static int best_hop(ptrdiff_t taps, ptrdiff_t count) {
     int best = -1;
     double least = (double)taps * PLANES; /* measured costs, in taps of the direct way */
-    for (int i = 0; i < HOPS && SHORTEST_HOP << i <= MIN(count, taps / 4); i++) {
+    for (int i = 0; i <= most_doublings(MIN(count, taps / 4)); i++) {
         const double hop = SHORTEST_HOP << i, partitions = ceil(taps / hop);
         const double transforms = partitions * (2 + hop / count) + 5;
         const double cost = transforms * (REAL_BYTES == 4 ? 30 : 22) + 0.9 * hop * PLANES + 150;
@@ -216,17 +224,19 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
     const planar u = regressor(l->config, l->s, t), w = l->state.w;
     start_frame(f, w, u, l->n);
     clear(f->gains, f->hop);
-    lag_sums sums = known_lags(f->products);
+    queued_block room[2];
+    block_queue q;
     double decay = 1;
-    ptrdiff_t j = 0;
-    for (; j < f->hop; j += BLOCK) {
-        block b;
-        slide_lags(&sums, b.products, advanced(u, j), l->n);
-        const planar outputs = planes(b.outputs, BLOCK_PLANE), gains = planes(b.gains, BLOCK_PLANE);
-        UNROLLED (k, BLOCK)
-            put(outputs, k, scaled(at(f->outputs, j + k), (real)decay));
-        if (!resolve(l, BLOCK_BITS, &b, t + j))
-            break;
+    if (!open_queue(l, &q, room, f->products, t, t + f->hop))
+        return t;
+    do {
+        const ptrdiff_t j = q.t - t;
+        real values[PLANES * BLOCK_PLANE];
+        const planar outputs = planes(values, BLOCK_PLANE);
+        UNROLLED (v, LAG_VECTORS)
+            cv_store(outputs, v * LANES,
+                     cv_scaled(cv_load(f->outputs, j + v * LANES), splat((real)decay)));
+        const planar gains = resolve_queued(l, &q, outputs);
         if (UNLIKELY(l->leaky)) {
             for (int k = 0; k < BLOCK; k++)
                 put(gains, k, scaled(at(gains, k), (real)(1 / (decay * l->decay[k + 1]))));
@@ -235,11 +245,11 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
         UNROLLED (k, BLOCK)
             put(f->gains, j + k, at(gains, k));
         correct_frame(f, u, l->n, j);
-    }
+    } while (move_queue(l, &q));
     finish_frame(f, w);
     if (l->leaky)
         nudge(w, (real)decay, ZERO, w, l->n);
-    return t + j;
+    return q.t;
 }
 
 /* Learns whole frames from t, while they pay and the rule goes on. Returns how far. */
@@ -264,10 +274,7 @@ NOINLINE ptrdiff_t learn_long_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
 
 /* Filters whole frames with fixed weights, if that pays. Returns how far. */
 NOINLINE ptrdiff_t apply_long_line(const tw_config *config, planar w, const stretch *s) {
-    int doublings = -1;
-    while (doublings + 1 < HOPS &&
-           SHORTEST_HOP << (doublings + 1) <= MIN(config->taps, s->count) / 4)
-        doublings++;
+    const int doublings = most_doublings(MIN(config->taps, s->count) / 4);
     /* Setting up takes two transforms per partition, and each frame three more. */
     const double taps = (double)config->taps * PLANES;
     if (doublings < 0 || taps < 80 * (3 + 2.0 * config->taps / s->count))

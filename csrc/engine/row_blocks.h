@@ -96,6 +96,19 @@ NOINLINE void update_singly(const learner *l, const block *b, ptrdiff_t t, int s
     }
 }
 
+/* Finds the gains and outputs of the block of 2^bits samples at t; see `resolver`. */
+INLINE bool resolve(learner *l, int bits, block *b, ptrdiff_t t) {
+    if (l->rule->uses_overlap)
+        l->context.overlap = overlap_at(l, t);
+    if (bits && UNLIKELY(l->leaky)) {
+        const planar outputs = planes(b->outputs, BLOCK_PLANE);
+        for (int j = 0; j < 1 << bits; j++)
+            put(outputs, j, scaled(at(outputs, j), l->decay[j]));
+        decay_products(l, 1 << bits, b);
+    }
+    return l->rule->resolve[bits](&l->context, b, l->s, t);
+}
+
 /* Learns blocks of 2^bits samples from t, while they fit and the rule goes on. Returns how far. */
 INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const int bits,
                                   const bool packed) {

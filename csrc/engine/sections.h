@@ -117,6 +117,16 @@ INLINE void filter_sections(planar outputs, sections W, sections X, ptrdiff_t de
 
 INLINE void add_gains(vec w[DEPTH_TILE], const vec gain[BLOCK], const vec *X, const int tile,
                       const bool minus) {
+    if (tile == 1 && !IS_COMPLEX) { /* in two chains, since the next block waits for it */
+        vec late = gain[BLOCK / 2] * X[BLOCK / 2];
+        UNROLLED (i, BLOCK / 2) {
+            w[0] += gain[i] * X[i];
+            if (i)
+                late += gain[BLOCK / 2 + i] * X[BLOCK / 2 + i];
+        }
+        w[0] += late;
+        return;
+    }
     UNROLLED (i, BLOCK + tile - 1) {
         const vec x = tile > 1 ? once(X[i]) : X[i];
         UNROLLED (j, tile)
