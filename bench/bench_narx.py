@@ -21,16 +21,15 @@ def test_select_and_fit(race, rows, delay, target):
 
 
 @pytest.mark.parametrize(
-    ("rows", "terms", "degree", "target"),
-    [(20_000, 4, 2, 300), (20_000, 12, 3, 300), (20_000, 40, 3, 300), (1001, 4, 2, None)],
+    ("rows", "terms", "degree"), [(20_000, 4, 2), (20_000, 12, 3), (20_000, 40, 3), (1001, 4, 2)]
 )
-def test_free_run(race, rows, terms, degree, target):
+def test_free_run(race, rows, terms, degree):
     X, y = example(rows)
     ours = NARX(terms, 3, degree).fit(X[:2000], y[:2000])
     theirs = make_narx(X[:2000], y[:2000], terms, 3, degree, verbose=0).fit(X[:2000], y[:2000])
     case = f"free run, {terms} terms of degree {degree}, {rows:,} samples"
     baselines = {"fastcan": lambda: theirs.predict(X, y[:3])}
-    race("NARX", case, lambda: ours.predict(X, y[:3]), baselines, rows, target)
+    race("NARX", case, lambda: ours.predict(X, y[:3]), baselines, rows, 300)
 
 
 def test_free_run_on_silverbox(race, data):

@@ -306,3 +306,16 @@ def test_a_first_partial_fit_needs_rows_to_select_from():
     with pytest.raises(ValueError, match="8 rows are too few"):
         model.partial_fit(X[:8], y[:8])
     assert model.partial_fit(X, y).terms_ == EXAMPLE_TERMS
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("rows", [2, 3, 4, 67, 333])
+def test_plain_arrays_take_a_shortcut_to_the_same_run(rows, intercept):
+    X, y = example(400)
+    for inputs in (X[:, ::-1], np.asfortranarray(X), X[:, 0], X[:, :0]):
+        model = NARX(9, 3, 2, fit_intercept=intercept).fit(inputs, y)
+        model.coef_ = np.repeat(model.coef_, 2)[::2] / 2
+        for start in (None, y[:1], y[:3], y[::-1], y[:rows]):
+            listed = None if start is None else list(start)
+            expected = model.predict(inputs[:rows], listed, lengths=[rows])
+            assert_close(model.predict(inputs[:rows], start), expected)

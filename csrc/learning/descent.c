@@ -73,7 +73,7 @@ INLINE double descend_rows(tw_descent *descent, const workspace *w, const double
         const int64_t row = order[i], next = order[MIN(i + ahead, count - 1)];
         fetch_row(x, y, next, features);
         vec output = splat(0), overlap = splat(0), energy = splat(0);
-        for (ptrdiff_t j = 0; j <= features; j += LANES) {
+        for (ptrdiff_t j = 0; j < w->size; j += LANES) {
             const vec z = standardised(w, x, row, next, features, j);
             const vec weights = load(w->weights + j), before = load(w->row + j);
             output += z * weights, overlap += z * before, energy += z * z;
@@ -87,6 +87,20 @@ INLINE double descend_rows(tw_descent *descent, const workspace *w, const double
         loss += share * error * error;
     }
     add_scaled(w->weights, gain, w->row, w->size);
+    return loss;
+}
+
+/* The same for rows of one vector, with the workspace in registers. */
+INLINE double descend_short_rows(tw_descent *descent, const workspace *w, const double *x,
+                                 const double *y, const int64_t *order, ptrdiff_t count) {
+    vec centre = load(w->centre), scale = load(w->scale), weights = load(w->weights), row = {0};
+    const workspace held = {.size = LANES,
+                            .centre = (double *)&centre,
+                            .scale = (double *)&scale,
+                            .weights = (double *)&weights,
+                            .row = (double *)&row};
+    const double loss = descend_rows(descent, &held, descent->shares, x, y, order, count);
+    store(w->weights, weights);
     return loss;
 }
 
@@ -138,6 +152,8 @@ static double descend(tw_descent *state, const double *x, const double *y, const
     double loss;
     if (descent.batch > 1 || descent.momentum != 0)
         loss = descend_batches(&descent, &w, x, y, order, count);
+    else if (descent.features < LANES)
+        loss = descend_short_rows(&descent, &w, x, y, order, count);
     else if (descent.shares)
         loss = descend_rows(&descent, &w, descent.shares, x, y, order, count);
     else

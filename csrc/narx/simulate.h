@@ -13,44 +13,62 @@ INLINE double all_but_last_factor(double coef, const double *row, const int64_t 
     return coef;
 }
 
-/* Sums the terms of one `part` of the model, which have ones for all but their last `factors`.
- * Term t's coefficient is coef[t * pitch].
+/* Consecutive terms that have ones for all but their last `factors`. */
+typedef struct {
+    ptrdiff_t count, first;
+    const int64_t *offsets; /* of the first of those factors */
+} part;
+
+INLINE part part_at(const tw_model *model, ptrdiff_t index, ptrdiff_t degree, ptrdiff_t factors) {
+    const ptrdiff_t first = model->first[index];
+    return (part){model->first[index + 1] - first, first,
+                  model->terms.offsets + (first + 1) * degree - factors};
+}
+
+/* Term t's coefficient is coef[t * pitch].
  *
  * Terms and factors that wait for the newest output come last, so that the CPU works on the others
  * while the row before is still under way. Summing in pairs halves the chain of additions. */
-INLINE double sum_terms(const tw_model *model, const double *coef, ptrdiff_t pitch, ptrdiff_t part,
-                        const double *row, ptrdiff_t degree, ptrdiff_t factors) {
-    ptrdiff_t t = model->first[part];
-    const ptrdiff_t end = model->first[part + 1], last = factors - 1;
-    const int64_t *a = model->terms.offsets + (t + 1) * degree - factors;
+INLINE double sum_terms(part p, const double *coef, ptrdiff_t pitch, const double *row,
+                        ptrdiff_t degree, ptrdiff_t factors) {
+    const ptrdiff_t last = factors - 1;
+    const int64_t *a = p.offsets;
     double sum = 0;
-    if ((end - t) & 1) {
-        sum = all_but_last_factor(coef[t * pitch], row, a, factors) * row[a[last]];
-        t++, a += degree;
+    coef += p.first * pitch;
+    if (p.count & 1) {
+        sum = all_but_last_factor(*coef, row, a, factors) * row[a[last]];
+        coef += pitch, a += degree;
     }
-    for (; t < end; t += 2, a += 2 * degree) {
-        const int64_t *b = a + degree;
-        sum += all_but_last_factor(coef[t * pitch], row, a, factors) * row[a[last]] +
-               all_but_last_factor(coef[(t + 1) * pitch], row, b, factors) * row[b[last]];
-    }
-    return sum;
+    for (ptrdiff_t pairs = p.count >> 1;; pairs -= 4)
+        UNROLLED (i, 4) {
+            if (pairs == i)
+                return sum;
+            const int64_t *b = a + degree;
+            sum += all_but_last_factor(coef[0], row, a, factors) * row[a[last]] +
+                   all_but_last_factor(coef[pitch], row, b, factors) * row[b[last]];
+            coef += 2 * pitch, a += 2 * degree;
+        }
 }
 
 INLINE double sum_all(const tw_model *model, ptrdiff_t output, const double *row,
                       ptrdiff_t degree) {
-    return sum_terms(model, model->coef, 1, output, row, degree, degree);
+    return sum_terms(part_at(model, output, degree, degree), model->coef, 1, row, degree, degree);
 }
 
-/* The same for the model of a tw_grouping. */
-INLINE double sum_groups(const tw_model *model, const double *gains, ptrdiff_t output,
-                         const double *row, ptrdiff_t degree) {
-    double sum = sum_terms(model, gains, TW_GAIN_ROWS, output * degree, row, degree, 1);
-    UNROLLED (i, 2)
-        if (i + 2 <= degree)
-            sum +=
-                sum_terms(model, gains, TW_GAIN_ROWS, output * degree + i + 1, row, degree, i + 2);
-    for (ptrdiff_t i = 3; i < degree; i++)
-        sum += sum_terms(model, gains, TW_GAIN_ROWS, output * degree + i, row, degree, i + 1);
+enum { UNROLLED_DEGREE = 3 };
+
+/* The same for the model of a tw_grouping, which has a part for each output and number of factors.
+ * `held` may have the parts of a lone output. */
+INLINE double sum_groups(const tw_model *model, const part *held, const double *gains,
+                         ptrdiff_t output, const double *row, ptrdiff_t degree) {
+    double sum = -0.0; /* which the compiler need not add */
+    UNROLLED (i, UNROLLED_DEGREE)
+        if (i < degree)
+            sum += sum_terms(held ? held[i] : part_at(model, output * degree + i, degree, i + 1),
+                             gains, TW_GAIN_ROWS, row, degree, i + 1);
+    for (ptrdiff_t i = UNROLLED_DEGREE; i < degree; i++)
+        sum += sum_terms(part_at(model, output * degree + i, degree, i + 1), gains, TW_GAIN_ROWS,
+                         row, degree, i + 1);
     return sum;
 }
 
@@ -69,7 +87,7 @@ INLINE double evaluate(const tw_model *model, ptrdiff_t output, const double *ro
 
 /* The gains need no output, so they are found ahead of the run, for many rows at once. */
 static void find_gains(const tw_model *model, const tw_grouping *grouping, ptrdiff_t begin) {
-    enum { TILE = 4 };
+    enum { TILE = REGISTERS / 4 };
     const ptrdiff_t degree = model->terms.degree;
     for (ptrdiff_t g = 0; g < grouping->groups.terms.count; g++)
         for (ptrdiff_t i = 0; i < TW_GAIN_ROWS; i += TILE * LANES) {
@@ -105,13 +123,19 @@ INLINE ptrdiff_t run_rows(const tw_model *model, const tw_model *groups, const d
                           uint8_t *restrict skipped, const ptrdiff_t outputs,
                           const ptrdiff_t degree) {
     const bool grouped = degree > 0;
+    const bool lone = outputs == 1 && degree <= UNROLLED_DEGREE;
+    part held[UNROLLED_DEGREE] = {0};
+    UNROLLED (i, UNROLLED_DEGREE)
+        if (lone && i < degree)
+            held[i] = part_at(groups, i, degree, i + 1);
     double *signals = model->terms.signals;
     for (; k < end; k++, gains += grouped) {
-        if (given[k])
+        if (given && given[k])
             continue;
         for (ptrdiff_t output = 0, at = k; output < outputs; output++, at += model->rows) {
-            const double value = grouped ? sum_groups(groups, gains, output, signals + k, degree)
-                                         : evaluate(model, output, signals + k);
+            const double value =
+                grouped ? sum_groups(groups, lone ? held : NULL, gains, output, signals + k, degree)
+                        : evaluate(model, output, signals + k);
             if (UNLIKELY(!isfinite(value))) {
                 if (!reads_missing(model, output, signals + k))
                     return k;
@@ -127,7 +151,8 @@ INLINE ptrdiff_t run_rows(const tw_model *model, const tw_model *groups, const d
 
 /* Simulates the rows that are not `given` (rows). An output that reads a missing value is marked in
  * `skipped` (outputs, rows), and keeps what stood there or, with `hold`, repeats the row before.
- * Returns the row that overflowed, or `end`. */
+ * `given` may be NULL, and so may `skipped` if nothing is missing. Returns the row that overflowed,
+ * or `end`. */
 static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, ptrdiff_t k,
                           ptrdiff_t end, const uint8_t *given, bool hold, uint8_t *skipped) {
     const tw_model groups = grouping->groups;
@@ -136,10 +161,10 @@ static ptrdiff_t simulate(const tw_model *model, const tw_grouping *grouping, pt
         find_gains(model, grouping, k);
 #define RUN(outputs, degree)                                                                       \
     run_rows(model, &groups, grouping->gains, k, stop, given, hold, skipped, outputs, degree)
-        k = outputs > 1 || degree > 3 ? RUN(outputs, degree)
-            : degree == 1             ? RUN(1, 1)
-            : degree == 2             ? RUN(1, 2)
-                                      : RUN(1, 3);
+        k = outputs > 1 || degree > UNROLLED_DEGREE ? RUN(outputs, degree)
+            : degree == 1                           ? RUN(1, 1)
+            : degree == 2                           ? RUN(1, 2)
+                                                    : RUN(1, 3);
         if (k < stop)
             return k;
     }

@@ -1,14 +1,11 @@
 """Bindings of the kernel RLS tracker's variance, online PCA and gradient descent."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t
 
+from tapwise._arrays cimport TW_ALIGNMENT, aligned
 from tapwise._stream cimport Stream
 from tapwise._tables cimport find_table
-
-
-cdef extern from "api.h":
-    enum: TW_ALIGNMENT
 
 
 cdef extern from "learning/api.h":
@@ -59,10 +56,6 @@ cdef void *allocate(size_t size) except NULL:
     if memory == NULL:
         raise MemoryError
     return memory
-
-
-cdef void *aligned(void *memory) noexcept nogil:
-    return <void *>((<uintptr_t>memory + TW_ALIGNMENT - 1) & -<uintptr_t>TW_ALIGNMENT)
 
 
 cdef void set_answer(Stream tracker, int answer) noexcept:

@@ -59,13 +59,16 @@ class Equations:
         leaders = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
         groups = keys[order[leaders], :-2].reshape(len(leaders), 2, table.shape[1])
         groups = groups[..., -degree:]
-        self._free_run = FreeRun(
+        self.free_run = FreeRun(
             np.stack([self._signal, self._delay], axis=2),
             self._first,
             np.ascontiguousarray(groups.swapaxes(1, 2)),
             _starts(parts[order[leaders]], len(support) * degree),
             np.append(leaders, len(order)).astype(np.int64),
             (signal[order] >= 0) & ~self._fed_back,
+            self.places.astype(np.int64),
+            self.delay,
+            stretch_length(self._signal.size),
         )
 
     def simulate(
@@ -79,8 +82,7 @@ class Equations:
         """
         rows = signals.shape[1]
         skipped = np.zeros((len(self.support), rows), dtype=bool)
-        stretch = stretch_length(self._signal.size)
-        stop = self._free_run.run(signals, coef, given, hold, skipped, self.delay, stretch)
+        stop = self.free_run.run(signals, coef, given, hold, skipped)
         if stop < rows:
             raise DivergenceError(
                 f"the simulation blew up at sample {stop - origin}: the model is unstable for "

@@ -113,7 +113,19 @@ class FittedModel:
         DivergenceError
             If the simulation overflows; its `sample` says where.
         """
-        delay, inputs = self._fitted.delay, self._inputs(X)
+        equations = self._fitted
+        if lengths is None and len(self.output_names_) == 1:
+            run = equations.free_run.run_plain(
+                X,
+                self._level if y_init is None else y_init,
+                self.intercept_,
+                self.coef_,
+                len(self.input_names_),
+                len(equations.table) - 1,
+            )
+            if run is not None:
+                return run
+        delay, inputs = equations.delay, self._inputs(X)
         start = self._level[None] if y_init is None else self._start(y_init, X)
         whole = len(start) == len(inputs)
         record = join(inputs, start if whole else None, self._names, lengths)

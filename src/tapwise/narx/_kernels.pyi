@@ -21,16 +21,15 @@ class FreeRun:
         group_first: _Indices,
         members: _Indices,
         is_input: _Flags,
-    ) -> None: ...
-    def run(
-        self,
-        signals: _Floats,
-        coef: _Floats,
-        given: _Flags,
-        hold: bool,
-        skipped: _Flags,
-        begin: int,
+        places: _Indices,
+        delay: int,
         stretch: int,
+    ) -> None: ...
+    def run_plain(
+        self, x: object, start: object, intercept: object, coef: object, inputs: int, terms: int
+    ) -> _Floats | None: ...
+    def run(
+        self, signals: _Floats, coef: _Floats, given: _Flags, hold: bool, skipped: _Flags
     ) -> int: ...
 
 @disjoint_base

@@ -3,8 +3,11 @@
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
+from tapwise._arrays cimport TW_ALIGNMENT, aligned, is_plain
 from tapwise._tables cimport find_table
 
 cnp.import_array()
@@ -72,40 +75,77 @@ cdef class FreeRun:
     """A model's terms and their groups, unpacked once so that a short run costs little.
 
     A factor is a (signal, delay) pair. `members` and `is_input` are as in tw_grouping.
+    Ctrl-C is seen after each `stretch` of rows.
     """
 
     cdef const int64_t[:, :, ::1] factors, group_factors
-    cdef const int64_t[::1] first, group_first, members
+    cdef const int64_t[::1] first, group_first, members, places
+    cdef Py_ssize_t delay, stretch
     cdef const uint8_t[:, ::1] is_input
 
-    def __init__(self, factors, first, group_factors, group_first, members, is_input):
+    def __init__(self, factors, first, group_factors, group_first, members, is_input, places,
+                 Py_ssize_t delay, Py_ssize_t stretch):
+        self.places, self.delay, self.stretch = places, delay, stretch
         self.factors, self.first, self.is_input = factors, first, is_input
         self.group_factors, self.group_first, self.members = group_factors, group_first, members
 
+    def run_plain(self, x, start, intercept, coef, Py_ssize_t inputs, Py_ssize_t terms):
+        """The run of one output over one recording, without the overhead of a Record.
+
+        None unless the arguments are finite float64 arrays, and a float, and the run stays finite.
+        """
+        if not (is_plain(coef, 1) and len(coef) == terms and isinstance(intercept, float)
+                and is_plain(start, 1) and (len(start) == 1 or len(start) >= self.delay)
+                and (is_plain(x, 2) and cnp.PyArray_DIM(x, 1) == inputs
+                     or is_plain(x, 1) and inputs == 1) and len(x) > self.delay):
+            return None
+        cdef cnp.npy_intp rows = len(x), count = self.places.shape[0], i, j
+        cdef cnp.npy_intp size = (inputs + 2) * rows + count
+        cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+        cdef double *signals = <double *>cnp.PyArray_DATA(memory)
+        cdef double *ones = signals + (inputs + 1) * rows
+        cdef bint finite = gather(signals, start, 0, self.delay)
+        for j in range(inputs):
+            finite &= gather(signals + (j + 1) * rows, x, j, rows)
+        if not finite:
+            return None
+        for i in range(rows):
+            ones[i] = 1
+        for i in range(count):
+            j = self.places[i]
+            ones[rows + i] = (<double *>cnp.PyArray_GETPTR1(coef, j - 1))[0] if j else intercept
+        if self.simulate(signals, rows, ones + rows, NULL, False, NULL) < rows:
+            return None
+        cdef cnp.ndarray outputs = cnp.PyArray_EMPTY(1, &rows, cnp.NPY_DOUBLE, 0)
+        memcpy(cnp.PyArray_DATA(outputs), signals, rows * sizeof(double))
+        return outputs
+
     def run(self, cnp.ndarray signals not None, cnp.ndarray coef not None,
-            cnp.ndarray given not None, bint hold, cnp.ndarray skipped not None, Py_ssize_t begin,
-            Py_ssize_t stretch):
+            cnp.ndarray given not None, bint hold, cnp.ndarray skipped not None):
         """Returns the row that overflowed, or the number of rows. The arrays are contiguous."""
-        cdef Py_ssize_t rows = cnp.PyArray_DIM(signals, 1), outputs = self.first.shape[0] - 1, end
+        return self.simulate(
+            <double *>cnp.PyArray_DATA(signals), cnp.PyArray_DIM(signals, 1),
+            <double *>cnp.PyArray_DATA(coef), <uint8_t *>cnp.PyArray_DATA(given), hold,
+            <uint8_t *>cnp.PyArray_DATA(skipped))
+
+    cdef Py_ssize_t simulate(self, double *values, Py_ssize_t rows, const double *coef,
+                             const uint8_t *known, bint hold, uint8_t *gaps) except -1:
+        cdef Py_ssize_t outputs = self.first.shape[0] - 1, begin = self.delay, end
         cdef Py_ssize_t own = self.factors.shape[0] * self.factors.shape[1]
         cdef Py_ssize_t shared = self.group_factors.shape[0] * self.group_factors.shape[1]
-        cdef double *values = <double *>cnp.PyArray_DATA(signals)
-        cdef const uint8_t *known = <uint8_t *>cnp.PyArray_DATA(given)
-        cdef uint8_t *gaps = <uint8_t *>cnp.PyArray_DATA(skipped)
         cdef int64_t *offsets = <int64_t *>PyMem_Malloc(
-            8 * (own + shared + self.members.shape[0] * TW_GAIN_ROWS))
+            8 * (own + shared + self.members.shape[0] * TW_GAIN_ROWS) + TW_ALIGNMENT)
         if offsets == NULL:
             raise MemoryError
         cdef tw_model model = tw_model(
-            placed(values, rows, self.factors, offsets), <double *>cnp.PyArray_DATA(coef),
-            &self.first[0], outputs, rows)
+            placed(values, rows, self.factors, offsets), coef, &self.first[0], outputs, rows)
         cdef tw_grouping grouping = tw_grouping(
             tw_model(placed(values, rows, self.group_factors, offsets + own), NULL,
                      &self.group_first[0], outputs, rows),
-            &self.members[0], &self.is_input[0, 0], <double *>(offsets + own + shared))
+            &self.members[0], &self.is_input[0, 0], <double *>aligned(offsets + own + shared))
         try:
             while begin < rows:
-                end = min(begin + stretch, rows)
+                end = min(begin + self.stretch, rows)
                 with nogil:
                     begin = narx.simulate(&model, &grouping, begin, end, known, hold, gaps)
                 if begin < end:
@@ -114,6 +154,19 @@ cdef class FreeRun:
         finally:
             PyMem_Free(offsets)
         return rows
+
+
+cdef bint gather(double *to, cnp.ndarray source, Py_ssize_t column, Py_ssize_t count) noexcept:
+    """Copies a column, or repeats its only row. Returns whether all of that is finite."""
+    cdef const char *first = <char *>cnp.PyArray_DATA(source)
+    cdef Py_ssize_t stride = cnp.PyArray_STRIDE(source, 0) * (cnp.PyArray_DIM(source, 0) > 1), i
+    cdef bint finite = True
+    if column:
+        first += column * cnp.PyArray_STRIDE(source, 1)
+    for i in range(count):
+        to[i] = (<const double *>(first + i * stride))[0]
+        finite &= isfinite(to[i]) != 0
+    return finite
 
 
 cdef tw_terms placed(double *signals, Py_ssize_t rows, const int64_t[:, :, ::1] factors,

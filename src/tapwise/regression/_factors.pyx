@@ -3,9 +3,10 @@
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.math cimport INFINITY, NAN, isfinite, sqrt
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memmove, memset
 
+from tapwise._arrays cimport TW_ALIGNMENT, aligned, is_plain
 from tapwise._tables cimport find_table
 
 cnp.import_array()
@@ -13,7 +14,6 @@ cnp.import_array()
 
 cdef extern from "regression/api.h" nogil:
     enum:
-        TW_ALIGNMENT
         TW_FORECASTS
         TW_FIELDS
 
@@ -116,7 +116,7 @@ cdef Memory allocate(size_t size):
     memory.block = PyMem_RawMalloc(size + TW_ALIGNMENT)
     if memory.block == NULL:
         raise MemoryError(f"the regression needs {size:,} bytes of scratch space")
-    memory.aligned = <char *>memory.block + (-<uintptr_t>memory.block) % TW_ALIGNMENT
+    memory.aligned = aligned(memory.block)
     return memory
 
 
@@ -242,11 +242,6 @@ cdef class Table:
         with nogil:
             kernels.fit_windows(&self.table, &spans.windows, &tree.tree, first, end,
                                 &report.report, scratch.aligned)
-
-
-cdef bint is_plain(values, int ndim):
-    return (type(values) is cnp.ndarray and cnp.PyArray_NDIM(values) == ndim
-            and cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE and cnp.PyArray_ISBEHAVED_RO(values))
 
 
 def add_plain_rows(cnp.ndarray earlier, Py_ssize_t regressors, x, y, double halvings):
