@@ -15,7 +15,8 @@ from signals import fresh, in_chunks, one_by_one, signals
 
 import tapwise as tw
 
-RNG = np.random.default_rng(int(os.environ.get("SWEEP_SEED", 0)))
+SEED = int(os.environ.get("SWEEP_SEED", 0))
+RNG = np.random.default_rng(SEED)
 ROUNDS = range(int(os.environ.get("SWEEP_ROUNDS", 1)))
 DTYPES = ["float64", "float32", "complex128", "complex64"]
 INTERFACES = [
@@ -29,9 +30,9 @@ INTERFACES = [
 ]
 
 
-def draw(low, high):
+def draw(low, high, rng=RNG):
     """A whole number, as likely small as large."""
-    return int(np.exp(RNG.uniform(np.log(low), np.log(high + 1))))
+    return int(np.exp(rng.uniform(np.log(low), np.log(high + 1))))
 
 
 def build(name, n, **shared):

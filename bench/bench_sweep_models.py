@@ -1,10 +1,6 @@
-"""Looks for slow corners in the models: each interface, at sizes drawn at random, beside its peer.
-
-SWEEP_SEED picks other draws, and SWEEP_ROUNDS more of them.
-"""
+"""The sweep over the models: each interface, at sizes drawn at random, beside its peer."""
 
 import itertools
-import os
 
 import numpy as np
 import pandas as pd
@@ -12,6 +8,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from bench_regression import polars_peers
+from bench_sweep import ROUNDS, SEED, draw
 from fastcan import narx as fastcan_narx
 from plain.kernel_numba import krlst, qklms
 from reference.regression import sample
@@ -27,23 +24,17 @@ from systems import example
 import tapwise as tw
 from tapwise import narx, regression
 
-RNG = np.random.default_rng(int(os.environ.get("SWEEP_SEED", 0)))
-ROUNDS = range(int(os.environ.get("SWEEP_ROUNDS", 1)))
+RNG = np.random.default_rng(SEED)  # its own, so that the cases do not depend on what else is run
 FORMS = ["arrays", "strided", "pandas", "Polars"]
 CALLS = 20  # of a method that takes a row at a time
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def draw(low, high):
-    """A whole number, as likely small as large."""
-    return int(low * (high / low) ** RNG.random() + 0.5)
-
-
 def sweep(jobs, rows, sizes, forms=FORMS):
     """Each job in each form of data, with a number of rows and a size from those ranges."""
     cases = [
-        (job, form, draw(*rows), draw(*sizes))
+        (job, form, draw(*rows, RNG), draw(*sizes, RNG))
         for _, job, form in itertools.product(ROUNDS, jobs, forms)
     ]
     return pytest.mark.parametrize(("job", "form", "rows", "size"), cases, ids=str)
