@@ -67,3 +67,25 @@ def test_an_overflow_while_frozen_does_no_lasting_harm(dtype, level):
     f.process(x, x, adapt=False)
     f.process(x, through(H, x))
     assert np.isfinite(f.weights).all()
+
+
+@pytest.mark.parametrize("dtype", REAL + COMPLEX)
+@pytest.mark.parametrize("taps", [1, 2, 3, 4, 7, 8, 10, 16, 17, 33, 50])
+def test_a_trace_is_the_weights_read_before_each_update(taps, dtype):
+    x, d = identification(300, taps, dtype=dtype)
+    x[:5] = 0
+    start = np.linspace(-1, 1, taps)
+    f, traced = (tw.LatticeRLS(taps, weights=start, dtype=dtype) for _ in range(2))
+    expected = []
+    for pair in zip(x, d, strict=True):
+        expected.append(f.weights)
+        f.update(*pair)
+    parts = (slice(150), slice(150, 151), slice(151, None))
+    weights = np.vstack([traced.trace(x[part], d[part]).weights for part in parts])
+    assert_close(weights, expected, dtype)
+
+
+def test_without_forgetting_its_regularization_is_that_of_rls():
+    x, d = identification(200, 12)
+    lattice, rls = (kind(12, forgetting=1, regularization=3.0) for kind in (tw.LatticeRLS, tw.RLS))
+    assert_close(lattice.process(x, d).output, rls.process(x, d).output)

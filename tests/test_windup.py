@@ -69,42 +69,6 @@ def test_no_burst_after_opening_with_a_poor_signal(name, special, dtype):
     assert error[2000:].max() < 1
 
 
-def narrow_opening(special):
-    t = np.arange(20_000)
-    opening = {"sweep": np.sin(1e-5 * t * t), "ramp": t / len(t), "drone": np.sin(0.002 * t)}
-    x, noise = np.random.default_rng(0).standard_normal((2, 26_000))
-    x[: len(t)] = opening[special]
-    return x, 0.01 * noise
-
-
-@pytest.mark.parametrize("kind", [tw.RLS, tw.LatticeRLS])
-@pytest.mark.parametrize("taps", [16, 50])
-@pytest.mark.parametrize("special", ["sweep", "ramp", "drone"])
-def test_no_burst_after_a_narrow_band_that_starts_from_zero(kind, taps, special, dtype):
-    x, noise = narrow_opening(special)
-    truth = through(unit_vector(np.random.default_rng(1), taps), x)
-    error = clean_error(kind(taps, dtype=dtype), x, truth, noise)
-    assert error.max() < 2.5 * abs(truth).max()
-    assert error[-2000:].max() < 0.04
-
-
-@pytest.mark.parametrize("shared", [True, False])
-def test_a_bank_covers_the_same_outputs(shared, dtype):
-    x, noise = narrow_opening("sweep")
-    d = through(unit_vector(np.random.default_rng(1)), x) + noise
-    alone = tw.RLS(N, dtype=dtype).process(x, d).output
-    bank = tw.RLS(N, channels=16, dtype=dtype).process(x if shared else np.tile(x, (16, 1)).T, d)
-    assert not alone[20_000 : 20_000 + 2 * N].any()
-    np.testing.assert_allclose(bank.output[:, 3], alone, atol=0.01)
-
-
-@pytest.mark.parametrize("kind", [tw.RLS, tw.LatticeRLS])
-def test_a_true_jump_in_level_is_not_covered(kind, dtype):
-    x = np.random.default_rng(0).standard_normal(4000) * np.repeat([1, 100], 2000)
-    truth = np.r_[np.zeros(N - 1), x][: len(x)]
-    assert clean_error(kind(N, dtype=dtype), x, truth, 0)[1000:].max() < 0.05
-
-
 @pytest.mark.parametrize("columns", ["equal", "dummy"])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_burst_after_poor_columns(columns, seed, dtype):

@@ -151,10 +151,7 @@ NOINLINE void factor_add_tile(const factor *f, const tile *z, double *brought, b
         if (!starts_turned(f, first))
             turn_strip(z, advanced(z->strips, strip_at(first)));
         for (ptrdiff_t i = first; i < end; i++)
-            brought[i] += z->depth == TILE_DEPTH ? rotate_pivot_tile(f, i, z, swept, TILE_DEPTH)
-                          : z->depth == TILE_DEPTH / 2
-                              ? rotate_pivot_tile(f, i, z, swept, TILE_DEPTH / 2)
-                              : rotate_pivot_tile(f, i, z, swept, TILE_DEPTH / 4);
+            brought[i] += AT_DEPTH(z, rotate_pivot_tile, f, i, z, swept);
         if (next < thin)
             tile_sweep(z, columns_from(own, next), thin - next, first, end);
     }

@@ -49,6 +49,12 @@ INLINE void tile_resize(tile *z, ptrdiff_t count) {
                                        : TILE_DEPTH / 4;
 }
 
+/* Calls `function` with the tile's depth as a last, constant argument. */
+#define AT_DEPTH(z, function, ...)                                                                 \
+    ((z)->depth == TILE_DEPTH       ? function(__VA_ARGS__, TILE_DEPTH)                            \
+     : (z)->depth == TILE_DEPTH / 2 ? function(__VA_ARGS__, TILE_DEPTH / 2)                        \
+                                    : function(__VA_ARGS__, TILE_DEPTH / 4))
+
 INLINE ptrdiff_t tile_slot(const tile *z, ptrdiff_t t) {
     return (t & (z->depth - 1)) * LANES + (t >> __builtin_ctz(z->depth));
 }
@@ -109,6 +115,20 @@ static inline void fill_column(const tile *z, ptrdiff_t j, planar values, bool t
 #define TILE_ENTRY(l, part) plane(values, part)[MIN((l) * z->depth + s, z->count - 1)]
         cv_store(z->strips, column_at(j) + s * SQUARE,
                  (cvec){{EACH_LANE(TILE_ENTRY, 0)}, {EACH_LANE(TILE_ENTRY, IS_COMPLEX)}});
+    }
+}
+
+/* Reads `depth` vectors, `pitch` apart and with time in the lanes, as consecutive values. */
+INLINE void in_order_of_time(vec *v, const real *column, ptrdiff_t pitch, const int depth) {
+    UNROLLED (s, depth)
+        v[s] = load(column + s * pitch);
+    UNROLLED (round, __builtin_ctz(depth)) {
+        vec zipped[TILE_DEPTH];
+        UNROLLED (s, depth)
+            zipped[s] = s % 2 ? zip_high(v[s / 2], v[(s + depth) / 2])
+                              : zip_low(v[s / 2], v[(s + depth) / 2]);
+        UNROLLED (s, depth)
+            v[s] = zipped[s];
     }
 }
 

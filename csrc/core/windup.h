@@ -49,13 +49,16 @@ INLINE windup_guard take_windup_guard(arena *from, ptrdiff_t n) {
 /* The samples between reviews: a power of two, over which an energy decays thirtyfold at most. */
 typedef struct {
     ptrdiff_t length;
-    double decay;
+    double decay, block_decay; /* over a period, and over a block */
 } windup_period;
 
 INLINE windup_period windup_period_for(double forgetting) {
     windup_period period = {1, forgetting};
     while (period.length < WINDUP_BLOCK && period.decay * period.decay >= 0.03)
         period = (windup_period){2 * period.length, period.decay * period.decay};
+    period.block_decay = period.decay;
+    for (ptrdiff_t length = period.length; length < WINDUP_BLOCK; length *= 2)
+        period.block_decay *= period.block_decay;
     return period;
 }
 

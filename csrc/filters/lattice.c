@@ -7,25 +7,26 @@
  *    the input while its ladder rests.
  *  - A stage that the guard holds no longer makes up for changes in the stages before it. */
 #include "../core/factor.h"
-#include "../core/warmup.h"
+#include "../core/shrinkage.h"
 #include "../core/windup.h"
-#include "lattice_stages.h"
-
-enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
+#include "lattice_weights.h"
 
 /* Beside a sample with this many times the energy of all that is remembered, the past is lost in
- * rounding, and the lattice starts afresh. No stage's energy falls further below the first's. */
+ * rounding, and the lattice starts afresh. */
 #define RANGE (REAL_BYTES == 4 ? 1e9 : 1e24)
+/* No stage's energy falls further below the first's, or its ladder would fit rounding errors. */
+#define LOWEST_SHARE (100.0 * REAL_EPSILON * REAL_EPSILON)
 
 typedef struct {
     ptrdiff_t phase;   /* samples since the first input, modulo WINDUP_BLOCK */
     ptrdiff_t holding; /* the guard holds a stage */
     ptrdiff_t learned; /* the ladder is other than zero */
     ptrdiff_t based;   /* so is the base */
+    ptrdiff_t folded;  /* since the last restart: the lattice is no longer exact */
     ptrdiff_t wait;    /* samples until the guard may fold again, which keeps the cost linear */
     ptrdiff_t wild;    /* an output has shown that the coefficients are huge; see start_over */
     double ceiling;    /* the |x|^2 that restarts it; zero until the first input */
-    warmup warmup;
+    shrinkage shrinkage;
 } counters;
 
 typedef struct {
@@ -51,13 +52,15 @@ typedef struct {
     planar w;
     double *energy;
     void *filters;
+    lattice_tracer tracer;
 } workspace;
 
 INLINE workspace take_workspace(ptrdiff_t taps, arena *memory) {
     workspace w;
     w.w = take_planar(memory, taps);
     w.energy = take(memory, taps * sizeof(double));
-    w.filters = take_order_filters(memory, taps).forward.re;
+    w.filters = take_conversion(memory, taps).forward.re;
+    w.tracer = take_lattice_tracer(memory, taps);
     return w;
 }
 
@@ -78,7 +81,7 @@ static void restart(const lattice *l, double prior, double peak) {
         l->guard.reviewed[m] = 1 / (double)l->stages.inverse_energy[slot];
         l->guard.peak[m] = peak;
     }
-    l->count->learned = false;
+    l->count->learned = l->count->folded = false;
     l->count->ceiling = RANGE * prior;
 }
 
@@ -89,7 +92,7 @@ static void start(const tw_config *config, void *state) {
     if (prior == 0)
         l.count->ceiling = 0;
     if (l.automatic)
-        l.count->warmup.left = warmup_length(config->taps);
+        start_warmup(&l.count->shrinkage, config);
 }
 
 /* The weights that it has learned, which it may not be showing yet. */
@@ -101,6 +104,10 @@ static planar learned_weights(const lattice *l, void *scratch) {
     return work.w;
 }
 
+static planar shown_weights(const lattice *l, void *scratch) {
+    return l->count->shrinkage.warmup ? l->start_weights : learned_weights(l, scratch);
+}
+
 static void set_base(const lattice *l, planar w) {
     copy(l->base, w, l->config->taps);
     clear(l->stages.ladder, padded(l->config->taps));
@@ -109,16 +116,20 @@ static void set_base(const lattice *l, planar w) {
 }
 
 static void fold(const lattice *l, void *scratch) {
-    if (l->count->learned && !l->count->warmup.left)
+    if (l->count->learned && !l->count->shrinkage.warmup) {
         set_base(l, learned_weights(l, scratch));
+        l->count->folded = true;
+    }
 }
 
-/* Huge coefficients that cancel in a narrow band leave rounding errors that outlast them. */
+/* An exact lattice unlearns at once the huge coefficients that a narrow band leaves; a folded one
+ * does not. Only that one is worth a restart, which takes the line for empty and so errs until
+ * this moment is forgotten. */
 static void start_over(const lattice *l) {
-    const double power = MAX(l->count->warmup.input_peak, 1e6 * SMALLEST_ENERGY);
+    const double power = MAX(l->count->shrinkage.input_peak, 1e6 * SMALLEST_ENERGY);
     restart(l, LINE_PRIOR * power, LINE_PRIOR / FLOOR_SHARE * power);
     set_base(l, l->start_weights);
-    l->count->warmup.left = warmup_length(l->config->taps);
+    start_warmup(&l->count->shrinkage, l->config);
     l->count->wild = false;
 }
 
@@ -128,8 +139,8 @@ static void review(const lattice *l, windup_period period, double *energy) {
     const ptrdiff_t n = s->taps;
     counters *count = l->count;
     if (!count->phase)
-        warmup_forget(&count->warmup);
-    const double lowest = MAX(1 / (RANGE * RANGE * s->inverse_energy[0]), SMALLEST_ENERGY);
+        shrinkage_forget(&count->shrinkage, period.block_decay);
+    const double lowest = MAX(LOWEST_SHARE / s->inverse_energy[0], SMALLEST_ENERGY);
     const bool guarded = l->config->parameter[WINDUP_GUARD];
     EACH_STAGE (s, m, slot) {
         energy[m] = 1 / (double)s->inverse_energy[slot];
@@ -159,41 +170,86 @@ static void review(const lattice *l, windup_period period, double *energy) {
 
 /* Runs samples until one passes the ceiling, and returns how many. If `learning`, y holds the
  * base's outputs and gains the lattice's. */
-INLINE ptrdiff_t run_stages(const lattice *l, const stretch *s, const bool learning) {
-    const stages all = l->stages;
+INLINE ptrdiff_t run_stages(const lattice *l, const stages all, const stretch *s, real *conversions,
+                            const lattice_tracer *tracer, const bool learning) {
     const vec forgetting = splat((real)l->config->parameter[FORGETTING]), growth = 1 / forgetting;
     const double ceiling = l->count->ceiling;
     const bool noting = learning && l->count->holding;
     lane_sums sum = sum_stages(&all);
-    for (ptrdiff_t t = 0; t < s->count; t++) {
-        if (UNLIKELY(wide_abs2(at(s->x, t)) > ceiling))
-            return t;
+    ptrdiff_t t = 0;
+    for (; t < s->count && !UNLIKELY(wide_abs2(at(s->x, t)) > ceiling); t++) {
+        if (learning && s->trace)
+            trace_stages(tracer, &all, l->base, s, t);
         advance_predictors(&all, at(s->x, t), sum.predicted, forgetting);
         sum = sum_stages(&all);
         const scalar target = sub(at(s->d, t), at(s->y, t)), output = cv_sum(sum.output);
-        advance_ladder(&all, target, sum, forgetting, growth, learning);
+        conversions[t] = advance_ladder(&all, target, sum, forgetting, growth, learning);
         if (noting)
             note_error(&all, sub(target, output));
         if (learning)
             put(s->y, t, add(at(s->y, t), output));
     }
-    return s->count;
+    if (learning && s->trace && t % LANES)
+        write_traced(tracer, l->base, s, t & -LANES, t % LANES);
+    return t;
+}
+
+/* Each sample waits for the one before, and in a short lattice that wait is all the cost. */
+INLINE ptrdiff_t learn_in_registers(const lattice *l, const stretch *s, real *conversions,
+                                    const lattice_tracer *tracer, const int depth) {
+    local_room room;
+    const stages local = local_stages(&room, l->stages.taps, depth);
+    copy_stages(&local, &l->stages, depth);
+    const ptrdiff_t count = run_stages(l, local, s, conversions, tracer, true);
+    copy_stages(&l->stages, &local, depth);
+    return count;
+}
+
+NOINLINE ptrdiff_t learn_stages(const lattice *l, const stretch *s, real *conversions,
+                                const lattice_tracer *tracer) {
+    return l->stages.depth == 1   ? learn_in_registers(l, s, conversions, tracer, 1)
+           : l->stages.depth == 2 ? learn_in_registers(l, s, conversions, tracer, 2)
+                                  : run_stages(l, l->stages, s, conversions, tracer, true);
+}
+
+/* As shrink_outputs. A folded lattice's conversion factors may vouch for a wild fit, so its outputs
+ * are watched too; after a wild one it shows none until it has started over. */
+static void shrink_lattice_outputs(const lattice *l, const stretch *s, const real *conversions) {
+    counters *count = l->count;
+    shrinkage *k = &count->shrinkage;
+    if (!count->wild && (!count->folded || largest_power(s->y, s->count) <= k->peak) &&
+        stretch_stands(k, l->config, s, conversions))
+        return;
+    for (ptrdiff_t t = 0; t < s->count; t++) {
+        const scalar d = at(s->d, t), y = at(s->y, t);
+        const bool watched = count->folded && !k->warmup;
+        count->wild |=
+            watched && wide_abs2(y) > 16 * k->peak &&
+            wide_abs2(y) > 16 * k->peak * line_growth(k, l->config, regressor(l->config, s, t));
+        if (count->wild)
+            start_warmup(k, l->config);
+        shrink_sample(k, l->config, l->start_weights, s, t, conversions[t]);
+        count->wild |= watched && MIN(wide_abs2(y), wide_abs2(sub(d, y))) > k->peak;
+    }
 }
 
 static void run(const lattice *l, const stretch *s, bool learning) {
     counters *count = l->count;
     const windup_period period = windup_period_for(l->config->parameter[FORGETTING]);
-    double *energy = take_workspace(l->config->taps, &(arena){s->scratch}).energy;
+    const workspace work = take_workspace(l->config->taps, &(arena){s->scratch});
+    real conversions[WINDUP_BLOCK];
     for (ptrdiff_t t = 0; t < s->count;) {
         const double power = wide_abs2(at(s->x, t));
         if (!count->ceiling && power < 1e3 * SMALLEST_ENERGY) {
+            if (s->trace)
+                trace_weights(l->config, shown_weights(l, s->scratch), s, t);
             put(s->y, t++, ZERO); /* silence before the first input must not use up the warm-up */
             continue;
         }
         if (UNLIKELY(power > count->ceiling)) {
             restart(l, LINE_PRIOR * power, LINE_PRIOR / FLOOR_SHARE * power);
             if (learning && l->automatic)
-                count->warmup.left = warmup_length(l->config->taps);
+                start_warmup(&count->shrinkage, l->config);
         }
         const ptrdiff_t room = period.length - (count->phase & (period.length - 1));
         stretch part = part_of(s, t, MIN(s->count - t, room));
@@ -201,16 +257,17 @@ static void run(const lattice *l, const stretch *s, bool learning) {
             apply_weights(l->config, l->base, &part);
         else if (learning)
             clear(part.y, part.count);
-        part.count = learning ? run_stages(l, &part, true) : run_stages(l, &part, false);
+        part.count = learning ? learn_stages(l, &part, conversions, &work.tracer)
+                              : run_stages(l, l->stages, &part, conversions, NULL, false);
         count->learned |= learning;
         if (learning && l->automatic)
-            count->wild |= warm_up(&count->warmup, l->config, l->start_weights, &part);
+            shrink_lattice_outputs(l, &part, conversions);
         t += part.count;
         count->phase = (count->phase + part.count) % WINDUP_BLOCK;
         count->wait = MAX(count->wait - part.count, 0);
         if (part.count < room)
             continue;
-        review(l, period, energy);
+        review(l, period, work.energy);
         if (count->wild)
             start_over(l);
         if (count->holding && !count->wait) {
@@ -223,12 +280,20 @@ static void run(const lattice *l, const stretch *s, bool learning) {
 static bool is_sound(const lattice *l) {
     const ptrdiff_t size = padded(l->config->taps);
     return all_finite(l->stages.ladder, size) && all_finite(l->stages.gain, size) &&
-           isfinite(l->count->ceiling + l->count->warmup.dd + l->count->warmup.ee);
+           isfinite(l->count->ceiling) && shrinkage_is_finite(&l->count->shrinkage);
 }
 
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const lattice l = take_lattice(config, &(arena){state});
-    run(&l, s, true);
+    if (!s->trace || 4 * s->count > LANES)
+        run(&l, s, true);
+    else /* too few to fill the tracer's lanes */
+        for (ptrdiff_t t = 0; t < s->count; t++) {
+            stretch one = part_of(s, t, 1);
+            trace_weights(config, shown_weights(&l, s->scratch), s, t);
+            one.trace = NULL;
+            run(&l, &one, true);
+        }
     return is_sound(&l);
 }
 
@@ -242,13 +307,12 @@ static void apply(const tw_config *config, void *state, const stretch *s) {
             l.count->ceiling = 0;
         }
     }
-    apply_weights(config, l.count->warmup.left ? l.start_weights : l.base, s);
+    apply_weights(config, l.count->shrinkage.warmup ? l.start_weights : l.base, s);
 }
 
 static void read_weights(const tw_config *config, void *state, void *scratch, real *weights) {
     const lattice l = take_lattice(config, &(arena){state});
-    export_weights(config, l.count->warmup.left ? l.start_weights : learned_weights(&l, scratch),
-                   weights);
+    export_weights(config, shown_weights(&l, scratch), weights);
 }
 
 static void write_weights(const tw_config *config, void *state, void *scratch,
@@ -298,11 +362,12 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_planar(archive, "base", l.base, n);
     exchange_planar(archive, "start_weights", l.start_weights, n);
     exchange_windup(archive, &l.guard, n);
-    exchange_warmup(archive, &l.count->warmup, n);
+    exchange_shrinkage(archive, &l.count->shrinkage, n);
     exchange_doubles(archive, "ceiling", &l.count->ceiling, 1);
     exchange_count(archive, "phase", &l.count->phase, WINDUP_BLOCK - 1);
     exchange_count(archive, "holding", &l.count->holding, 1);
     exchange_count(archive, "learned", &l.count->learned, 1);
+    exchange_count(archive, "folded", &l.count->folded, 1);
     exchange_count(archive, "wait", &l.count->wait, n);
     exchange_count(archive, "wild", &l.count->wild, 1);
     exchange_count(archive, "based", &l.count->based, 1);
@@ -318,5 +383,6 @@ static const algorithm table = {
     .write_weights = write_weights,
     .exchange = exchange,
     .apply_moves_state = true,
+    .traces = true,
 };
 TW_EXPORT(lattice, table);

@@ -42,10 +42,44 @@ INLINE stages take_stages(arena *from, ptrdiff_t taps) {
     return s;
 }
 
+/* Room for a short lattice in local variables, which the compiler can keep in registers. */
+enum { LOCAL_DEPTH = 2 };
+typedef struct {
+    vec planar[6][2][LOCAL_DEPTH], plain[4][LOCAL_DEPTH];
+} local_room;
+
+INLINE stages local_stages(local_room *room, ptrdiff_t taps, int depth) {
+#define PLANAR(i) {(real *)room->planar[i][0], (real *)room->planar[i][IS_COMPLEX]}
+#define PLAIN(i) (real *)room->plain[i]
+    return (stages){taps,      depth,    PLANAR(0), PLANAR(1), PLANAR(2), PLANAR(3),
+                    PLANAR(4), PLAIN(0), PLAIN(1),  PLAIN(2),  PLAIN(3),  PLANAR(5)};
+#undef PLANAR
+#undef PLAIN
+}
+
+INLINE void copy_stages(const stages *to, const stages *from, const int depth) {
+    UNROLLED (v, depth) {
+        const int i = v * LANES;
+        cv_store(to->forward, i, cv_load(from->forward, i));
+        cv_store(to->backward, i, cv_load(from->backward, i));
+        cv_store(to->ladder, i, cv_load(from->ladder, i));
+        cv_store(to->b, i, cv_load(from->b, i));
+        cv_store(to->gain, i, cv_load(from->gain, i));
+        cv_store(to->error_and_entry, i, cv_load(from->error_and_entry, i));
+        store(to->weight + i, load(from->weight + i));
+        store(to->forward_energy + i, load(from->forward_energy + i));
+        store(to->inverse_energy + i, load(from->inverse_energy + i));
+        store(to->fresh + i, load(from->fresh + i));
+    }
+}
+
+INLINE ptrdiff_t next_slot(ptrdiff_t depth, ptrdiff_t slot) {
+    return slot + (slot < (depth - 1) * LANES ? LANES : 1 - (depth - 1) * LANES);
+}
+
 /* A loop over the stages in order: stage m lies at `slot` of each array. */
 #define EACH_STAGE(s, m, slot)                                                                     \
-    for (ptrdiff_t m = 0, slot = 0; m < (s)->taps;                                                 \
-         m++, slot += slot < ((s)->depth - 1) * LANES ? LANES : 1 - ((s)->depth - 1) * LANES)
+    for (ptrdiff_t m = 0, slot = 0; m < (s)->taps; m++, slot = next_slot((s)->depth, slot))
 
 /* The state after silence, and long before it one impulse. Its energy is now `prior`. */
 static void restart_stages(const stages *s, double prior, double forgetting) {
@@ -73,7 +107,8 @@ typedef struct {
 } lane_sums;
 
 INLINE lane_sums sum_stages(const stages *s) {
-    lane_sums sum = {CV_ZERO, CV_ZERO, splat(0)};
+    const vec none = splat(-0.0); /* unlike +0, the compiler need not add it */
+    lane_sums sum = {{none, none}, {none, none}, none};
     for (ptrdiff_t i = 0; i < s->depth * LANES; i += LANES) {
         const cvec b = cv_load(s->b, i);
         sum.predicted = cv_add(sum.predicted, cv_mul(cv_load(s->forward, i), b));
@@ -83,9 +118,21 @@ INLINE lane_sums sum_stages(const stages *s) {
     return sum;
 }
 
+/* sum_before in two rounds of four terms: more shuffles, but each sample waits for these sums. */
+INLINE vec sum_of_earlier_lanes(vec a) {
+#define UP(v, k) ((k) < LANES ? SHUFFLE(splat(0), v, EARLIER_LANE, (k) % LANES) : splat(-0.0))
+    const vec near = (UP(a, 1) + UP(a, 2)) + (UP(a, 3) + UP(a, 4));
+    return (near + UP(near, 4)) + (UP(near, 8) + UP(near, 12));
+#undef UP
+}
+
+INLINE cvec less_earlier_lanes(scalar total, cvec a) {
+    return cv_sub(cv_splat(total), (cvec){sum_of_earlier_lanes(a.re), sum_of_earlier_lanes(a.im)});
+}
+
 /* Takes input x through the predictors. `predicted` is from the last sample's sums. */
 INLINE void advance_predictors(const stages *s, scalar x, cvec predicted, vec forgetting) {
-    cvec f = cv_sub(cv_splat(x), cv_sum_before(predicted)), next_b = CV_ZERO;
+    cvec f = less_earlier_lanes(x, predicted), next_b = CV_ZERO;
     for (ptrdiff_t i = 0; i < s->depth * LANES; i += LANES) {
         const cvec b = cv_load(s->b, i), forward = cv_load(s->forward, i);
         const cvec backward = cv_load(s->backward, i);
@@ -102,11 +149,12 @@ INLINE void advance_predictors(const stages *s, scalar x, cvec predicted, vec fo
     cv_store(s->b, 0, cv_shifted_up(cv_splat(x), next_b));
 }
 
-/* Renews the backward energies and, if `learning`, moves the ladder towards `target`. */
-INLINE void advance_ladder(const stages *s, scalar target, lane_sums sum, vec forgetting,
+/* Renews the backward energies and, if `learning`, moves the ladder towards `target`. Returns the
+ * sample's conversion factor. */
+INLINE real advance_ladder(const stages *s, scalar target, lane_sums sum, vec forgetting,
                            vec growth, const bool learning) {
-    cvec e = cv_sub(cv_splat(target), cv_sum_before(sum.output));
-    vec a = 1 + growth * sum_before(sum.spread), weight = 1 / a;
+    cvec e = less_earlier_lanes(target, sum.output);
+    vec a = 1 + growth * sum_of_earlier_lanes(sum.spread), weight = 1 / a;
     for (ptrdiff_t i = 0; i < s->depth * LANES; i += LANES) {
         const cvec b = cv_load(s->b, i);
         const vec inverse = growth * load(s->inverse_energy + i), before = a;
@@ -116,13 +164,14 @@ INLINE void advance_ladder(const stages *s, scalar target, lane_sums sum, vec fo
         weight = 1 / a;
         const cvec gain = cv_scaled(cv_conjugate(b), inverse * weight);
         cv_store(s->gain, i, gain);
-        store(s->inverse_energy + i, inverse * weight * before);
+        store(s->inverse_energy + i, inverse * before * weight);
         if (learning) {
             const cvec ladder = cv_load(s->ladder, i);
             e = cv_mul_sub(e, ladder, b);
             cv_store(s->ladder, i, cv_mul_add(ladder, gain, e));
         }
     }
+    return weight[LANES - 1];
 }
 
 INLINE void note_error(const stages *s, scalar error) {
@@ -130,49 +179,6 @@ INLINE void note_error(const stages *s, scalar error) {
         cv_store(s->error_and_entry, i,
                  cv_mul_add(cv_load(s->error_and_entry, i), cv_splat(error),
                             cv_conjugate(cv_load(s->b, i))));
-}
-
-/* The prediction-error filters and the gain vector of one order, newest sample first. */
-typedef struct {
-    planar forward, backward, gain, sum;
-} order_filters;
-
-INLINE order_filters take_order_filters(arena *from, ptrdiff_t taps) {
-    const ptrdiff_t size = padded(taps) + LANES;
-    order_filters o;
-    o.forward = take_planar(from, size);
-    o.backward = take_planar(from, size);
-    o.gain = take_planar(from, size);
-    o.sum = take_planar(from, size);
-    return o;
-}
-
-/* Adds the ladder's transversal weights to w, oldest sample first: each stage's coefficient times
- * its backward filter. The order update needs that filter as it was a sample ago, which the gain
- * vector gives back. */
-static void add_transversal_weights(const stages *s, void *scratch, planar w) {
-    arena used = {scratch};
-    const order_filters o = take_order_filters(&used, s->taps);
-    clear_arena(scratch, used.used);
-    o.forward.re[0] = o.backward.re[0] = 1;
-    EACH_STAGE (s, m, slot) {
-        const cvec ladder = cv_splat(at(s->ladder, slot)), b = cv_splat(at(s->b, slot));
-        const cvec kf = cv_splat(at(s->forward, slot)), kb = cv_splat(at(s->backward, slot));
-        const cvec gain = cv_splat(at(s->gain, slot));
-        cvec carried = CV_ZERO;
-        for (ptrdiff_t i = 0; i <= m + 1; i += LANES) {
-            const cvec now = cv_load(o.backward, i), g = cv_load(o.gain, i);
-            const cvec earlier = cv_mul_add(now, b, g), forward = cv_load(o.forward, i);
-            const cvec delayed = cv_shifted_up(carried, earlier);
-            carried = earlier;
-            cv_store(o.sum, i, cv_mul_add(cv_load(o.sum, i), ladder, now));
-            cv_store(o.gain, i, cv_mul_add(g, gain, now));
-            cv_store(o.forward, i, cv_mul_sub(forward, kf, delayed));
-            cv_store(o.backward, i, cv_mul_sub(delayed, kb, forward));
-        }
-    }
-    for (ptrdiff_t i = 0; i < s->taps; i++)
-        put(w, i, add(at(w, i), at(o.sum, s->taps - 1 - i)));
 }
 
 #endif

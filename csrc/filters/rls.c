@@ -7,7 +7,7 @@
 
 static planar current_weights(const tw_config *config, void *state) {
     const rls r = take_rls(config, &(arena){state});
-    return r.count->warmup.left ? r.start_weights : solved_weights(&r);
+    return r.count->shrinkage.warmup ? r.start_weights : solved_weights(&r);
 }
 
 static void apply(const tw_config *config, void *state, const stretch *s) {
@@ -47,7 +47,7 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
                     !abs2(sub(at(factor_row(&r.factor, i), j), from_real(i == j))));
     }
     exchange_windup(archive, &r.guard, r.n);
-    exchange_warmup(archive, &r.count->warmup, r.n);
+    exchange_shrinkage(archive, &r.count->shrinkage, r.n);
     exchange_count(archive, "phase", &r.count->phase, WINDUP_BLOCK - 1);
     exchange_count(archive, "awake", &r.count->awake, 1);
     exchange_count(archive, "holding", &r.count->holding, 1);

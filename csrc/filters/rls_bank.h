@@ -14,27 +14,21 @@ INLINE uint64_t channels_from(int first, int count) {
     return (count == BANK ? ~(uint64_t)0 : ((uint64_t)1 << count) - 1) << first;
 }
 
-/* What the warm-up needs to know of some outputs. */
-typedef struct {
-    vec loudest, peak, input_peak, dd, ee;
-} output_levels;
-
 /* Takes note of one sample of LANES channels, and stores that of the first `count`. */
 INLINE void deliver_errors(const bank *b, ptrdiff_t t, int first, int count, cvec d, cvec error,
-                           output_levels *levels) {
+                           vec conversion, sample_levels *levels) {
     const cvec y = cv_sub(d, error);
     if (count) {
         store_items(element(&b->y, t, first), y, count);
         store_items(element(&b->e, t, first), cv_sub(d, y), count);
     }
-    levels->loudest = vmax(levels->loudest, cv_abs2(y));
-    levels->peak = vmax(levels->peak, cv_abs2(d));
-    levels->dd += cv_abs2(d), levels->ee += cv_abs2(error);
+    note_levels(levels, d, error, conversion);
 }
 
-INLINE bool lane_passes_warmup(const rls *r, const output_levels *levels, int l) {
-    return !r->automatic || warmup_takes(&r->count->warmup, levels->loudest[l], levels->peak[l],
-                                         levels->input_peak[l], levels->dd[l], levels->ee[l]);
+INLINE bool lane_stands(const rls *r, const sample_levels *levels, int l, ptrdiff_t count) {
+    return !r->automatic ||
+           outputs_stand(&r->count->shrinkage, r->config, count, levels->doubt[l], levels->peak[l],
+                         levels->input_peak[l], levels->residual[l]);
 }
 
 INLINE void put_output(const bank *b, ptrdiff_t t, int channel, scalar y) {

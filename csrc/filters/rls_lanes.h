@@ -17,8 +17,8 @@ typedef struct {
     vec *unit;    /* row i from i * (n + 1) on */
     vec *history; /* of the delay line */
     struct lane_facts {
-        vec row_weights[WINDUP_BLOCK];
-        double decays[WINDUP_BLOCK][LANES]; /* the inverses of those */
+        vec row_weights[WINDUP_BLOCK], row_decays[WINDUP_BLOCK];
+        double decays[WINDUP_BLOCK][LANES]; /* row_decays, unrounded */
         rls filters[LANES];
         windup_period periods[LANES];
         uint64_t live; /* the lanes that have stayed finite */
@@ -131,18 +131,17 @@ static vec stage_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_t count) {
 }
 
 /* The past keeps its weight and each row counts for more, as in a tile. */
-static output_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_t count,
-                                 const vec *row_weights) {
+static sample_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_t count) {
     const lane_group g = *shared;
     const bank b = *g.bank;
-    output_levels levels = {0};
-    for (ptrdiff_t m = 0; is_one_line(b.configs) && m < count; m++)
+    sample_levels levels = {0};
+    for (ptrdiff_t m = 0; b.configs->taps > 1 && m < count * g.inputs; m++)
         levels.input_peak = vmax(levels.input_peak, cv_abs2(lanes_at(g.line, m)));
     for (ptrdiff_t from = 0; from < count; from += LANE_ROWS) {
         const ptrdiff_t some = MIN(count - from, LANE_ROWS);
         vec weights[LANE_ROWS];
         for (ptrdiff_t m = 0; m < some; m++) {
-            weights[m] = row_weights[from + m];
+            weights[m] = g.facts->row_weights[from + m];
             for (ptrdiff_t j = 0; j < g.n; j++)
                 lanes_put(g.rows, j * LANE_ROWS + m, lanes_at(g.line, (from + m) * g.inputs + j));
             lanes_put(g.rows, g.n * LANE_ROWS + m, lanes_at(g.targets, from + m));
@@ -150,7 +149,8 @@ static output_levels learn_piece(const lane_group *shared, ptrdiff_t t, ptrdiff_
         rotate_lane_rows(shared, t + from, some, weights);
         for (ptrdiff_t m = 0; m < some; m++)
             deliver_errors(&b, t + from + m, g.first, g.channels, lanes_at(g.targets, from + m),
-                           lanes_at(g.rows, g.n * LANE_ROWS + m), &levels);
+                           lanes_at(g.rows, g.n * LANE_ROWS + m),
+                           weights[m] * g.facts->row_decays[from + m], &levels);
     }
     return levels;
 }
@@ -181,7 +181,7 @@ NOINLINE bool learn_lane_alone(const lane_group *g, const rls *r, int l, ptrdiff
 
 /* Whether lane l can take the coming piece. */
 INLINE bool enter_lane(const lane_group *g, const rls *r, int l) {
-    bool usual = !r->count->holding && !r->count->warmup.left;
+    bool usual = !r->count->holding && !r->count->shrinkage.warmup;
     for (ptrdiff_t i = 0; i < g->n; i++) {
         const double energy = r->factor.energy[i];
         usual &= energy > 1e3 * SMALLEST_ENERGY && energy < 1 / SMALLEST_ENERGY;
@@ -213,6 +213,7 @@ static void open_group(lane_group *g, const bank *b, int first) {
         IN_LANES (l) {
             f->decays[m][l] = (m ? f->decays[m - 1][l] : 1) * forgetting[l];
             ((real *)&f->row_weights[m])[l] = (real)(1 / f->decays[m][l]);
+            ((real *)&f->row_decays[m])[l] = (real)f->decays[m][l];
         }
     for (ptrdiff_t i = 0; i < g->n; i++)
         state_to_lanes(b, unit_from(g->unit, g->n, i, i + 1),
@@ -236,16 +237,15 @@ static ptrdiff_t advance_group(const lane_group *g, ptrdiff_t t, ptrdiff_t end) 
     memcpy(g->history, g->line + PLANES * count * g->inputs, history);
     memcpy(g->backup, g->unit, PLANES * g->n * (g->n + 1) * sizeof(vec));
     memset(g->grown, 0, g->n * sizeof(vec));
-    const output_levels levels =
-        usual ? learn_piece(g, t, count, f->row_weights) : (output_levels){0};
-    vec steepness = levels.ee * 0; /* under a steep rotation the feedback would cancel */
+    const sample_levels levels = usual ? learn_piece(g, t, count) : (sample_levels){0};
+    vec steepness = levels.residual * 0; /* under a steep rotation the feedback would cancel */
     for (ptrdiff_t i = 0; i < g->n; i++)
         steepness = vmax(g->grown[i], steepness) + g->grown[i] * 0;
     for (int l = 0; l < g->channels; l++) {
         const rls *r = &f->filters[l];
         if (!(f->live >> l & 1))
             continue;
-        if (usual >> l & 1 && steepness[l] < 256 && lane_passes_warmup(r, &levels, l)) {
+        if (usual >> l & 1 && steepness[l] < 256 && lane_stands(r, &levels, l, count)) {
             leave_lane(g, r, l, f->decays[count - 1][l]);
             count_learned(r, f->periods[l], count);
         } else if (!learn_lane_alone(g, r, l, t, count))

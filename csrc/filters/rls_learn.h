@@ -2,18 +2,16 @@
 #ifndef TW_RLS_LEARN_H
 #define TW_RLS_LEARN_H
 
-#include "../core/warmup.h"
+#include "../core/shrinkage.h"
 #include "../core/windup.h"
 #include "rls_trace.h"
-
-enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
 
 typedef struct {
     ptrdiff_t phase;   /* samples learned, modulo WINDUP_BLOCK */
     ptrdiff_t solved;  /* `w` is up to date */
     ptrdiff_t awake;   /* an input has been other than zero */
     ptrdiff_t holding; /* the guard holds a pivot */
-    warmup warmup;
+    shrinkage shrinkage;
 } counters;
 
 typedef struct {
@@ -51,7 +49,7 @@ static void start(const tw_config *config, void *state) {
     const rls r = take_rls(config, &(arena){state});
     factor_clear(&r.factor);
     if (r.automatic)
-        r.count->warmup.left = warmup_length(r.n);
+        start_warmup(&r.count->shrinkage, config);
     else
         for (ptrdiff_t i = 0; i < r.n; i++)
             r.factor.energy[i] = r.guard.reviewed[i] = config->parameter[REGULARIZATION];
@@ -87,7 +85,8 @@ static ptrdiff_t before_a_prior(const rls *r, const stretch *s, ptrdiff_t t, ptr
     return count;
 }
 
-static void learn_row(const rls *r, const stretch *s, const tile *z) {
+/* Returns the row's conversion factor. */
+static real learn_row(const rls *r, const stretch *s, const tile *z) {
     const planar u = regressor(r->config, s, 0), row = z->strips, leads = z->sines;
     const double forgetting = r->config->parameter[FORGETTING];
     const factor f = r->factor;
@@ -105,23 +104,42 @@ static void learn_row(const rls *r, const stretch *s, const tile *z) {
     for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
         if (r->guard.held[i])
             windup_note(&r->guard, i, mul(error, conjugate(at(leads, i))));
+    return (real)weight;
 }
 
 /* In a tile the past keeps its weight and each new row counts for more, forgetting^-(t + 1). */
 typedef struct {
     _Alignas(TW_ALIGNMENT) real weights[TILE_ROWS];
+    real decays[TILE_ROWS];      /* their inverses, in order of time */
+    real conversions[TILE_ROWS]; /* of the latest rows, likewise */
     ptrdiff_t count;
     double decay; /* forgetting^count, which then scales all back */
 } row_weights;
 
 static void weigh_rows(row_weights *rows, const tile *z, ptrdiff_t count, double forgetting) {
     const double growth = 1 / forgetting;
-    double weight = 1;
+    double weight = 1, decay = 1;
     memset(rows->weights, 0, sizeof rows->weights);
-    for (ptrdiff_t t = 0; t < count; t++)
+    memset(rows->decays, 0, sizeof rows->decays);
+    for (ptrdiff_t t = 0; t < count; t++) {
         rows->weights[tile_slot(z, t)] = (real)(weight *= growth);
+        rows->decays[t] = (real)(decay *= forgetting);
+    }
     rows->count = count;
     rows->decay = 1 / weight;
+}
+
+INLINE void read_outputs(const tile *z, planar errors, const stretch *s, row_weights *rows,
+                         const int depth) {
+    vec v[TILE_DEPTH];
+    UNROLLED (p, PLANES) {
+        in_order_of_time(v, plane(errors, p), SQUARE, depth);
+        UNROLLED (k, depth)
+            store(plane(s->y, p) + k * LANES, load(plane(s->d, p) + k * LANES) - v[k]);
+    }
+    in_order_of_time(v, z->weights, LANES, depth);
+    UNROLLED (k, depth)
+        store(rows->conversions + k * LANES, v[k] * load(rows->decays + k * LANES));
 }
 
 static void learn_tile(const rls *r, const stretch *s, const tile *z, row_weights *rows,
@@ -136,8 +154,7 @@ static void learn_tile(const rls *r, const stretch *s, const tile *z, row_weight
         r->guard.fresh[i] *= rows->decay;
     }
     const planar errors = advanced(z->strips, column_at(r->n));
-    for (ptrdiff_t t = 0; t < s->count; t++)
-        put(s->y, t, sub(at(s->d, t), at(errors, row_in_column(z, t))));
+    AT_DEPTH(z, read_outputs, z, errors, s, rows);
     for (ptrdiff_t i = 0; r->count->holding && i < r->n; i++)
         if (r->guard.held[i])
             windup_note(&r->guard, i, column_product(z, r->n, i));
@@ -146,7 +163,7 @@ static void learn_tile(const rls *r, const stretch *s, const tile *z, row_weight
 static void review(const rls *r, windup_period period) {
     counters *count = r->count;
     if (!count->phase)
-        warmup_forget(&count->warmup);
+        shrinkage_forget(&count->shrinkage, period.block_decay);
     if (!r->config->parameter[WINDUP_GUARD])
         return;
     const double prior = r->automatic ? 0 : r->config->parameter[REGULARIZATION];
@@ -174,10 +191,10 @@ INLINE void count_learned(const rls *r, windup_period period, ptrdiff_t count) {
 
 /* Whatever overflows reaches the energies or the target's column. */
 INLINE bool is_healthy(const rls *r) {
-    double poison = 0 * (r->count->warmup.dd + r->count->warmup.ee);
+    double poison = 0;
     for (ptrdiff_t i = 0; i < r->n; i++)
         poison += 0 * (r->factor.energy[i] + wide_abs2(at(factor_row(&r->factor, i), r->n)));
-    return poison == 0;
+    return poison == 0 && shrinkage_is_finite(&r->count->shrinkage);
 }
 
 /* The silence before the first input teaches nothing, and must not use up the warm-up. */
@@ -214,7 +231,7 @@ static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
     if (s->count == 1) {
         if (s->trace)
             trace_weights(r->config, solved_weights(r), s, 0);
-        learn_row(r, s, &z);
+        rows->conversions[0] = learn_row(r, s, &z);
         r->count->solved = false;
         return;
     }
@@ -245,7 +262,7 @@ static bool learn(const tw_config *config, void *state, const stretch *s) {
         const stretch part = part_of(s, t, count);
         learn_rows(&r, &part, &rows);
         if (r.automatic)
-            warm_up(&r.count->warmup, config, r.start_weights, &part);
+            shrink_outputs(&r.count->shrinkage, config, r.start_weights, &part, rows.conversions);
         t += count;
         count_learned(&r, period, count);
     }

@@ -93,7 +93,7 @@ static void close_shared(shared_group *g) {
         memcpy(r.factor.energy, model->factor.energy, n * sizeof(double));
         memcpy(r.guard.fresh, model->guard.fresh, WINDUP_INPUT_ARRAYS * n * sizeof(double));
         *r.count = (counters){model->count->phase, false, model->count->awake,
-                              model->count->holding, r.count->warmup};
+                              model->count->holding, r.count->shrinkage};
         g->members &= ~((uint64_t)!is_healthy(&r) << c);
     }
 }
@@ -122,7 +122,8 @@ NOINLINE void note_members(const shared_group *g, const tile *z) {
 }
 
 /* Takes the members' targets for the samples from t through the tile's rotations. */
-static void sweep_members(shared_group *g, const tile *z, const stretch *rows, ptrdiff_t t) {
+static void sweep_members(shared_group *g, const tile *z, const stretch *rows,
+                          const real *conversions, ptrdiff_t t) {
     const bank b = *g->bank;
     for (ptrdiff_t m = 0; m < z->depth * LANES; m++)
         for (int first = g->first; first < g->end; first += LANES) {
@@ -142,23 +143,25 @@ static void sweep_members(shared_group *g, const tile *z, const stretch *rows, p
         const planar errors = target_strip(g, first);
         /* The outputs of channels that are not members must stay as they are. */
         const bool whole = (g->members & all) == all;
-        output_levels levels = {.input_peak = input_peak};
+        sample_levels levels = {.input_peak = input_peak};
         for (ptrdiff_t m = 0; m < z->count; m++)
-            deliver_errors(&b, t + m, first, whole ? width : 0,
-                           load_items(element(&b.d, t + m, first), width),
-                           cv_load(errors, tile_slot(z, m) * LANES), &levels);
+            deliver_errors(
+                &b, t + m, first, whole ? width : 0, load_items(element(&b.d, t + m, first), width),
+                cv_load(errors, tile_slot(z, m) * LANES), splat(conversions[m]), &levels);
         for (int l = 0, c = first; l < width; l++, c++) {
             const rls r = rls_of(&b, c);
             if (!(g->members >> c & 1))
                 continue;
-            const bool passed = isfinite(levels.ee[l]) && lane_passes_warmup(&r, &levels, l);
+            const bool passed =
+                isfinite(levels.residual[l]) && lane_stands(&r, &levels, l, z->count);
             for (ptrdiff_t m = 0; !(passed && whole) && m < z->count; m++) {
                 const scalar d = packed_at((const real *)element(&b.d, t + m, c), 0);
                 scalar y = sub(d, at(errors, tile_slot(z, m) * LANES + l));
                 g->members &= ~((uint64_t)!is_finite(y) << c);
                 const planar u = regressor(r.config, rows, m);
-                if (!passed && r.automatic && warmup_covers(&r.count->warmup, r.config, u, d, y))
-                    y = dot(r.start_weights, u, r.n);
+                if (!passed && r.automatic)
+                    y = shrunk_output(&r.count->shrinkage, r.config, r.start_weights, u, d, y,
+                                      conversions[m]);
                 put_output(&b, t + m, c, y);
             }
         }
@@ -166,10 +169,10 @@ static void sweep_members(shared_group *g, const tile *z, const stretch *rows, p
 }
 
 /* A member whose errors call for the guard's release parts from the model. */
-static void review_members(shared_group *g, bool held) {
+static void review_members(shared_group *g, windup_period period, bool held) {
     EACH_MEMBER (c, g) {
         const rls r = rls_of(g->bank, c);
-        warmup_forget(&r.count->warmup);
+        shrinkage_forget(&r.count->shrinkage, period.block_decay);
         if (!held)
             continue;
         memcpy(r.guard.held, g->model.guard.held, r.n * sizeof(double));
@@ -200,11 +203,11 @@ static ptrdiff_t learn_shared_tile(shared_group *g, stretch s, ptrdiff_t t, wind
     tile z = take_tile(&(arena){s.scratch}, r->n + 1);
     tile_resize(&z, s.count);
     learn_tile(r, &s, &z, weights, true);
-    sweep_members(g, &z, &s, t);
+    sweep_members(g, &z, &s, weights->conversions, t);
     const bool was_holding = r->count->holding;
     count_learned(r, period, s.count);
     if (!r->count->phase)
-        review_members(g, was_holding || r->count->holding);
+        review_members(g, period, was_holding || r->count->holding);
     return s.count;
 }
 

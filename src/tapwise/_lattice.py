@@ -20,7 +20,9 @@ class LatticeRLS(LeastSquaresFilter):
     forgetting, windup_guard
         As in `RLS`.
     regularization : float, optional
-        As in `RLS`, but tap i's share of `P` starts as ``forgetting**i / regularization``.
+        As in `RLS`, but tap i's share of `P` starts as ``forgetting**i / regularization``:
+        a lattice can hold only such priors as a past signal would leave. With ``forgetting=1``
+        the two agree.
     **shared
         `channels`, `dtype`, `weights` and `workers`; see `Filter`.
 

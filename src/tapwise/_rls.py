@@ -58,7 +58,8 @@ class RLS(LeastSquaresFilter):
     regularization : float, optional
         A number gives the textbook start, ``P = I / regularization``. The default suits any
         signal level; with it, the start weights stay in use for two samples per weight, while
-        the fit is still too wild to apply.
+        the fit is still too wild to apply. Later outputs that would be mostly noise, as when
+        broadband input follows a tone, are drawn towards those of the start weights.
     windup_guard : bool
         Stop forgetting in directions that the input no longer excites, so that silence, a
         tone or hiss causes no burst. It changes nothing on well-excited data.
