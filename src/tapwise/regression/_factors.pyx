@@ -70,7 +70,8 @@ cdef const tw_regression *kernels = <const tw_regression *>find_table("regressio
 cdef double one = 1
 cdef enum:
     FEW_ROWS = 1024
-    FEW_REGRESSORS = 8
+    FEW_REGRESSORS = 15
+    FEW_VALUES = 32768
 
 FIELDS = ("coefficients", "deviations", "covariances", "pivots", "squares", "counts", "forecasts",
           "leverages")
@@ -292,7 +293,7 @@ def plain_recursion(cnp.ndarray x not None, cnp.ndarray y not None, Py_ssize_t b
     `glance` rows, with no dummies in place of a constant.
     """
     cdef Py_ssize_t rows = cnp.PyArray_DIM(x, 0), k = cnp.PyArray_DIM(x, 1), levels = 0, j
-    if rows > FEW_ROWS or k > FEW_REGRESSORS:
+    if k > FEW_REGRESSORS or rows * k > FEW_VALUES:
         return None
     cdef tw_column[FEW_REGRESSORS + 1] columns
     cdef tw_column source
@@ -321,7 +322,8 @@ def plain_recursion(cnp.ndarray x not None, cnp.ndarray y not None, Py_ssize_t b
     memset(&report, 0, sizeof(report))
     report.field[<int>TW_FORECASTS], report.pitch = <double *>data(steps), rows
     cdef Memory scratch = scratch_for(table.shape, block)
-    kernels.fit_windows(&table, &windows, &tree, 0, rows, &report, scratch.aligned)
+    with nogil:
+        kernels.fit_windows(&table, &windows, &tree, 0, rows, &report, scratch.aligned)
     return steps
 
 

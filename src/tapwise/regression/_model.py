@@ -9,7 +9,7 @@ import numpy as np
 
 from tapwise.regression import _formulas, _jobs, _labels, _times
 from tapwise.regression._design import Design
-from tapwise.regression._numbers import cached_property
+from tapwise.regression._numbers import cached
 from tapwise.regression._sample import Sample
 from tapwise.regression._windows import Windows
 
@@ -56,11 +56,11 @@ class Model:
             self._windows = self._lay_windows()
         self._halvings = _times.halvings_per_tick(self.forgetting, self.halflife, self._times)
 
-    @cached_property
+    @cached
     def _windows(self) -> Windows:
         return self._lay_windows()
 
-    @cached_property
+    @cached
     def _design(self) -> Design:
         windows, weights, (x, y) = self._windows, self._sample.weights, self._columns()
         clock = windows.clock if self._halvings and _times.is_duration(self.halflife) else None
@@ -110,7 +110,7 @@ class Model:
         regressors = [] if sample.library == "numpy" else self.exog_names
         return kind(sample.library, sample.index, regressors, targets)
 
-    @cached_property
+    @cached
     def _given(self) -> Design:
         """The design of the regressors as the user gave them."""
         return self._design

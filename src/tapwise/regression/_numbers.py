@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,10 +26,9 @@ class _Cached:
         return value
 
 
-if TYPE_CHECKING:
-    from functools import cached_property as cached_property
-else:  # before Python 3.12, functools' makes all instances take turns at one lock
-    cached_property = _Cached
+def cached(compute: Callable[[Any], T]) -> T:
+    """A cached property. Before Python 3.12, functools' makes all instances share one lock."""
+    return _Cached(compute)  # type: ignore[return-value]
 
 
 def lazy(compute: Callable[[Any], T]) -> T:
@@ -40,7 +39,7 @@ def lazy(compute: Callable[[Any], T]) -> T:
         with np.errstate(all="ignore"):
             return compute(instance)
 
-    return _Cached(quietly)  # type: ignore[return-value]
+    return cached(quietly)
 
 
 class Numbers:

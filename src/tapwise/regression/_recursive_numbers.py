@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tapwise.regression._design import Fields
-from tapwise.regression._numbers import Numbers, cached_property, lazy, per_degree
+from tapwise.regression._numbers import Numbers, lazy, per_degree
 
 if TYPE_CHECKING:
     from tapwise.regression.recursive_ls import RecursiveLS

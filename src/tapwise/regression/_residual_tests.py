@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tapwise._parameters import whole_number
 from tapwise.regression import _cusum, _diagnostics, _factors, _plots
 from tapwise.regression._design import GLANCE, SAFE_SIZE
 from tapwise.regression._labels import places_of
-from tapwise.regression._numbers import cached_property
+from tapwise.regression._numbers import cached
 from tapwise.regression._results import Results
 from tapwise.regression._windows import SMALLEST_BLOCK
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class WithResidualTests(Results):
     model: RecursiveLS
 
-    @cached_property
+    @cached
     def _one_step(self) -> np.ndarray:
         """Each row's prediction from the rows before it, its error and its recursive residual."""
         model = self.model

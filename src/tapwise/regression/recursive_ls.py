@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tapwise.regression._constraints import Constraints
 from tapwise.regression._design import Design, Fields
 from tapwise.regression._hypotheses import WithHypotheses
 from tapwise.regression._labels import Labels, SingleLabels
-from tapwise.regression._numbers import cached_property, half_width
+from tapwise.regression._numbers import cached, half_width
 from tapwise.regression._predictions import WithPredictions, place_of_row
 from tapwise.regression._recursive_numbers import CoefficientPaths, FinalNumbers
 from tapwise.regression._residual_tests import WithResidualTests
@@ -103,7 +104,7 @@ class RecursiveLS(_model.Model):
         x, y = super()._columns()
         return (x, y) if self._constraints is None else self._constraints.reduce(x, y)
 
-    @cached_property
+    @cached
     def _given(self) -> Design:
         return self._design if self._constraints is None else Design(*super()._columns())
 

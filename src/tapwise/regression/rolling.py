@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from tapwise import _frames
 from tapwise._parameters import whole_number
 from tapwise.regression import _model, _plots, _times
 from tapwise.regression._labels import Labels
-from tapwise.regression._numbers import cached_property
 from tapwise.regression._results import PerFit, WithFTest, WithLikelihood
 from tapwise.regression._rolling_numbers import RollingNumbers
 from tapwise.regression._sample import Sample
