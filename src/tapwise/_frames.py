@@ -68,13 +68,13 @@ def _from_polars(value: Any, name: str) -> np.ndarray:
 
     frame = isinstance(value, pl.DataFrame)
     dtypes = value.dtypes if frame else [value.dtype]
+    if all(isinstance(dtype, pl.Float64) for dtype in dtypes):
+        return value.to_numpy()
     for place, dtype in enumerate(dtypes):
         if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
             culprit = f"column {value.columns[place]!r} of {name}" if frame else name
             raise TypeError(f"{culprit} must hold real numbers, not {dtype}")
-    if any(dtype != pl.Float64 for dtype in dtypes):
-        value = value.cast(pl.Float64)
-    return value.to_numpy()
+    return value.cast(pl.Float64).to_numpy()
 
 
 def as_matrix(columns: Columns, name: str) -> Columns:

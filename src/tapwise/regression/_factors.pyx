@@ -4,7 +4,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.math cimport INFINITY, NAN, isfinite, sqrt
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memmove, memset
+from libc.string cimport memcpy, memmove, memset
 
 from tapwise._arrays cimport TW_ALIGNMENT, aligned, is_plain
 from tapwise._tables cimport find_table
@@ -275,14 +275,17 @@ def plain_copies(y, x, Py_ssize_t most_columns):
     if not (is_plain(y, 1) and is_plain(x, 2) and len(y) == len(x)
             and 0 < cnp.PyArray_DIM(x, 1) <= most_columns):
         return None
-    cdef cnp.npy_intp[2] shape = [len(y), 1]
-    cdef cnp.ndarray own_y = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef tw_column source = column(y, 0)
-    cdef double *to = <double *>data(own_y)
-    cdef Py_ssize_t i
-    for i in range(shape[0]):
-        to[i] = (<const double *>(source.first + i * source.stride))[0]
-    return own_y, cnp.PyArray_NewCopy(x, cnp.NPY_KEEPORDER)
+    return matrix_copy(y, 1), matrix_copy(x, cnp.PyArray_DIM(x, 1))
+
+
+cdef matrix_copy(cnp.ndarray source, cnp.npy_intp columns):
+    """NumPy's own copy takes a few microseconds to find its way."""
+    cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(source, 0), columns]
+    if not cnp.PyArray_ISONESEGMENT(source):
+        return source.copy("K").reshape(shape[0], columns)
+    copy = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, cnp.PyArray_ISFORTRAN(source))
+    memcpy(data(copy), data(source), shape[0] * columns * sizeof(double))
+    return copy
 
 
 def plain_recursion(cnp.ndarray x not None, cnp.ndarray y not None, Py_ssize_t block,
