@@ -121,12 +121,12 @@ class OnlinePCA(Saveable):
         rows = rows[None] if rows.ndim == 1 else rows
         features = rows.shape[1]
         rank = self._rank(features)
-        if not self._features:
-            _frames.refuse_tiny(rows, "x", by_column=False)
         if not self._lock.acquire(blocking=False):
             raise RuntimeError("this OnlinePCA is in use by another thread; give each its own")
         try:
             state = self._state.copy() if self._features else self._start(features)
+            if not self._features:
+                _frames.refuse_tiny(rows, "x", by_column=False)
             length = _SLICE_WORK // (features * rank + 1000) + 1
             for start in range(0, len(rows), length):
                 part = np.ascontiguousarray(convert(rows[start : start + length], np.float64))
