@@ -101,3 +101,24 @@ def test_only_the_inputs_that_repeat_one_another_are_undetermined():
     f.process(x, x[:, 1])
     assert_close(f.undetermined, [[0, 0, -0.3], [0, 0, 0], [0, 0, 1]])
     assert np.isfinite(np.diagonal(f.P)).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("dtype", REAL + COMPLEX)
+@pytest.mark.parametrize("layout", ["packed", "part of a table", "backwards"])
+@pytest.mark.parametrize("hole", [0, 63, 64, 200, 299])
+def test_rows_read_where_they_lie_equal_staged_ones(hole, layout, dtype):
+    x, d = (a.astype(dtype) for a in identification(300, inputs=9, dtype=dtype))
+    x[hole, 4] = np.nan
+    expected = tw.RLS(inputs=9, dtype=dtype).process(np.asfortranarray(x), d).output
+    x = {"packed": x, "part of a table": np.c_[x, x * np.nan][:, :9]}.get(
+        layout, x[::-1].copy()[::-1]
+    )
+    assert_close(tw.RLS(inputs=9, dtype=dtype).process(x, d).output, expected, dtype)
+
+
+def test_a_wide_trace_shows_the_weights_behind_each_output():
+    x, d = identification(900, inputs=300)
+    f = tw.RLS(inputs=300)
+    f.process(x[:800], d[:800])
+    output, _, weights = f.trace(x[800:], d[800:])
+    assert_close((weights * x[800:]).sum(axis=1), output)

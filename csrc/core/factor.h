@@ -43,6 +43,17 @@ static inline double column_energy(const factor *f, ptrdiff_t j) {
     return sum;
 }
 
+/* Whether `energy` is too little to bring pivot j to life. Walking down a column is slow, so this
+ * stops as soon as it can tell. */
+static inline bool is_rounding_noise(const factor *f, ptrdiff_t j, double energy) {
+    double sum = 0;
+    if (energy < SMALLEST_ENERGY)
+        return true;
+    for (ptrdiff_t i = 0; i <= j && !(energy <= ROUNDING_NOISE * sum); i++)
+        sum += f->energy[i] * wide_abs2(at(factor_row(f, i), j));
+    return energy <= ROUNDING_NOISE * sum;
+}
+
 /* Makes the row `z` of a factor with one target, padded with zeros. */
 INLINE void fill_row(const factor *f, planar z, planar regressors, scalar target) {
     const ptrdiff_t n = f->pivots;
@@ -66,7 +77,7 @@ INLINE rotation find_rotation(const factor *f, ptrdiff_t i, double past, scalar 
     double brought = *weight * wide_abs2(lead);
     if (UNLIKELY(past < SMALLEST_ENERGY)) {
         past = f->energy[i] = 0;
-        if (brought < SMALLEST_ENERGY || brought <= ROUNDING_NOISE * column_energy(f, i))
+        if (is_rounding_noise(f, i, brought))
             brought = 0;
     }
     f->energy[i] = past + brought;

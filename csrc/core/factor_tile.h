@@ -11,6 +11,7 @@
 #define TW_FACTOR_TILE_H
 
 #include "factor.h"
+#include "scan.h"
 #include "tile_sweep.h"
 
 /* A last strip with very few columns is not worth sweeping, so it is turned from the start.
@@ -45,6 +46,9 @@ NOINLINE double rotate_pivot_by_rows(const factor *f, ptrdiff_t i, const tile *z
     const planar row = factor_row(f, i);
     const ptrdiff_t thin = thin_strip(f);
     double brought = 0;
+    bool blank = true; /* a row of zeros changes nothing until a rotation fills it */
+    for (ptrdiff_t j = next_turned(i, thin); j < f->columns; j = next_turned(j, thin))
+        blank &= at(row, j).re == 0 && at(row, j).im == 0;
     for (ptrdiff_t t = 0; t < z->depth * LANES; t++) {
         const ptrdiff_t k = row_in_column(z, t), slot = tile_slot(z, t);
         const scalar lead = at(z->strips, column_at(i) + k);
@@ -54,6 +58,8 @@ NOINLINE double rotate_pivot_by_rows(const factor *f, ptrdiff_t i, const tile *z
         brought += r.brought;
         put(z->sines, column_at(i) + k, r.sine);
         z->cosines[column_at(i) + k] = r.cosine;
+        if (blank && brought == 0)
+            continue;
         for (ptrdiff_t j = next_turned(i, thin); j < f->columns; j = next_turned(j, thin)) {
             const scalar u = at(row, j), entry = at(z->strips, column_at(j) + k);
             put(z->strips, column_at(j) + k, mul_sub(entry, lead, u));
@@ -70,8 +76,7 @@ NOINLINE bool only_noise(const factor *f, ptrdiff_t i, const tile *z) {
     for (int s = 0; s < z->depth; s++)
         peak = vmax(peak, load(z->weights + s * LANES) *
                               cv_abs2(cv_load(z->strips, column_at(i) + s * SQUARE)));
-    const real brought = max_lane(peak);
-    return brought < SMALLEST_ENERGY || brought <= ROUNDING_NOISE * column_energy(f, i);
+    return is_rounding_noise(f, i, max_lane(peak));
 }
 
 /* Returns the energy that the rows brought. G and A are in units of the pivot's energy so far. */
@@ -94,7 +99,7 @@ INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, boo
         grown[s] =
             (s ? cv_mul_add((cvec){grown[s - 1]}, gather[s], lead) : cv_mul(gather[s], lead)).re;
     }
-    const vec earlier = sum_before(grown[depth - 1]), start = earlier + 1;
+    const vec earlier = quick_sum_before(grown[depth - 1]), start = earlier + 1;
     const real growth = last_lane(earlier + grown[depth - 1])[0];
     if (UNLIKELY(!(growth < (real)(REAL_BYTES == 4 ? 1e15 : 1e100))))
         return rotate_pivot_by_rows(f, i, z);
@@ -117,6 +122,7 @@ INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, boo
     const real shrink = last_lane(inverse)[0];
     const real kept = growth > 1 ? shrink : 1, explained = growth > 1 ? 0 : growth;
     const ptrdiff_t columns = f->columns, thin = thin_strip(f);
+    cvec sums[2 * LANES], *next = sums; /* U moves in a second loop, so that more columns overlap */
     for (ptrdiff_t j = next_turned(i, thin); j < columns; j = next_turned(j, thin)) {
         const planar column = advanced(strips, column_at(j));
         cvec rest[TILE_DEPTH], sum = CV_ZERO;
@@ -130,7 +136,11 @@ INLINE double rotate_pivot_tile(const factor *f, ptrdiff_t i, const tile *z, boo
         const cvec past = cv_add(below, cv_splat(u)), all = cv_add(below, sum);
         UNROLLED (s, depth)
             cv_store(column, s * SQUARE, cv_mul_sub(rest[s], remove[s], past));
-        const scalar total = cv_lane((cvec){last_lane(all.re), last_lane(all.im)}, 0);
+        *next++ = all;
+    }
+    next = sums;
+    for (ptrdiff_t j = next_turned(i, thin); j < columns; j = next_turned(j, thin)) {
+        const scalar u = at(row, j), total = cv_lane(*next++, LANES - 1);
         put(row, j, add(scaled(u, kept), scaled(sub(total, scaled(u, explained)), shrink)));
     }
     f->energy[i] = energy * (1 + (double)growth);
@@ -150,8 +160,10 @@ NOINLINE void factor_add_tile(const factor *f, const tile *z, double *brought, b
         const bool swept = keep || next < thin;
         if (!starts_turned(f, first))
             turn_strip(z, advanced(z->strips, strip_at(first)));
-        for (ptrdiff_t i = first; i < end; i++)
+        for (ptrdiff_t i = first; i < end; i++) {
+            prefetch_upcoming(z, i);
             brought[i] += AT_DEPTH(z, rotate_pivot_tile, f, i, z, swept);
+        }
         if (next < thin)
             tile_sweep(z, columns_from(own, next), thin - next, first, end);
     }

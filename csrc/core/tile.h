@@ -7,6 +7,7 @@
 #define TW_TILE_H
 
 #include "arena.h"
+#include "lanes.h"
 #include "vector.h"
 
 enum {
@@ -24,7 +25,8 @@ typedef struct {
     /* Each pivot's rotations, laid out as turned columns. */
     planar sines;
     real *cosines;
-    bool *steep; /* some cosine is far below 1 */
+    bool *steep;          /* some cosine is far below 1 */
+    const char *upcoming; /* optional: the next tile's rows, packed */
 } tile;
 
 INLINE planar take_strips(arena *from, ptrdiff_t columns) {
@@ -54,6 +56,14 @@ INLINE void tile_resize(tile *z, ptrdiff_t count) {
     ((z)->depth == TILE_DEPTH       ? function(__VA_ARGS__, TILE_DEPTH)                            \
      : (z)->depth == TILE_DEPTH / 2 ? function(__VA_ARGS__, TILE_DEPTH / 2)                        \
                                     : function(__VA_ARGS__, TILE_DEPTH / 4))
+
+/* Each pivot fetches a column's worth, for a burst of prefetches would stall. */
+INLINE void prefetch_upcoming(const tile *z, ptrdiff_t pivot) {
+    enum { BYTES = TILE_ROWS * ITEM_BYTES };
+    if (z->upcoming)
+        UNROLLED (line, BYTES / CACHE_LINE)
+            prefetch(z->upcoming, pivot * BYTES + line * CACHE_LINE);
+}
 
 INLINE ptrdiff_t tile_slot(const tile *z, ptrdiff_t t) {
     return (t & (z->depth - 1)) * LANES + (t >> __builtin_ctz(z->depth));

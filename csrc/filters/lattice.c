@@ -70,7 +70,8 @@ static tw_needs needs(const tw_config *config) {
     take_lattice(config, &state);
     take_workspace(n, &scratch);
     /* The second term allows for a pause in learning, and so a conversion, now and then. */
-    return (tw_needs){state.used, scratch.used, n - 1, n, 30.0 * n + n * n / 32.0};
+    return (tw_needs){state.used, scratch.used, n - 1, n,
+                      30.0 * n + PLANES * PLANES * n * n / 32.0};
 }
 
 static void restart(const lattice *l, double prior, double peak) {

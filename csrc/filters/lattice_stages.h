@@ -13,6 +13,7 @@
 #define TW_LATTICE_STAGES_H
 
 #include "../core/arena.h"
+#include "../core/scan.h"
 #include "../core/vector.h"
 
 typedef struct {
@@ -118,16 +119,8 @@ INLINE lane_sums sum_stages(const stages *s) {
     return sum;
 }
 
-/* sum_before in two rounds of four terms: more shuffles, but each sample waits for these sums. */
-INLINE vec sum_of_earlier_lanes(vec a) {
-#define UP(v, k) ((k) < LANES ? SHUFFLE(splat(0), v, EARLIER_LANE, (k) % LANES) : splat(-0.0))
-    const vec near = (UP(a, 1) + UP(a, 2)) + (UP(a, 3) + UP(a, 4));
-    return (near + UP(near, 4)) + (UP(near, 8) + UP(near, 12));
-#undef UP
-}
-
 INLINE cvec less_earlier_lanes(scalar total, cvec a) {
-    return cv_sub(cv_splat(total), (cvec){sum_of_earlier_lanes(a.re), sum_of_earlier_lanes(a.im)});
+    return cv_sub(cv_splat(total), (cvec){quick_sum_before(a.re), quick_sum_before(a.im)});
 }
 
 /* Takes input x through the predictors. `predicted` is from the last sample's sums. */
@@ -154,7 +147,7 @@ INLINE void advance_predictors(const stages *s, scalar x, cvec predicted, vec fo
 INLINE real advance_ladder(const stages *s, scalar target, lane_sums sum, vec forgetting,
                            vec growth, const bool learning) {
     cvec e = less_earlier_lanes(target, sum.output);
-    vec a = 1 + growth * sum_of_earlier_lanes(sum.spread), weight = 1 / a;
+    vec a = 1 + growth * quick_sum_before(sum.spread), weight = 1 / a;
     for (ptrdiff_t i = 0; i < s->depth * LANES; i += LANES) {
         const cvec b = cv_load(s->b, i);
         const vec inverse = growth * load(s->inverse_energy + i), before = a;

@@ -106,6 +106,7 @@ static const algorithm table = {
     .write_weights = write_weights,
     .exchange = exchange,
     .traces = true,
+    .screens_rows = true,
     .learn_bank = learn_bank,
     .bank_scratch = bank_scratch,
     .screens_applied_rows = true,

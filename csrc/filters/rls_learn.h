@@ -3,6 +3,7 @@
 #define TW_RLS_LEARN_H
 
 #include "../core/shrinkage.h"
+#include "../core/staging.h"
 #include "../core/windup.h"
 #include "rls_trace.h"
 
@@ -36,11 +37,24 @@ INLINE rls take_rls(const tw_config *config, arena *memory) {
     return r;
 }
 
+typedef struct {
+    tile tile;
+    tile_tracer tracer;
+    planar rows; /* one tile's, from the user's array */
+} rls_scratch;
+
+INLINE rls_scratch take_rls_scratch(arena *memory, ptrdiff_t n) {
+    rls_scratch work;
+    work.tile = take_tile(memory, n + 1);
+    work.tracer = take_tracer(memory, n);
+    work.rows = take_planar(memory, n * TILE_ROWS + LANES);
+    return work;
+}
+
 static tw_needs needs(const tw_config *config) {
     arena state = {0}, scratch = {0};
     const ptrdiff_t n = take_rls(config, &state).n;
-    take_tile(&scratch, n + 1);
-    take_tracer(&scratch, n);
+    take_rls_scratch(&scratch, n);
     return (tw_needs){state.used, scratch.used, config->taps - 1, n,
                       (0.25 * PLANES * PLANES * n + 60) * n};
 }
@@ -225,7 +239,7 @@ INLINE planar solved_weights(const rls *r) {
 }
 
 /* Learns one row, or as many as a tile holds. */
-static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
+static void learn_rows(const rls *r, const stretch *s, row_weights *rows, const char *upcoming) {
     arena scratch = {s->scratch};
     tile z = take_tile(&scratch, r->n + 1);
     if (s->count == 1) {
@@ -239,6 +253,7 @@ static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
     if (s->trace)
         tracer_start(&tracer, &r->factor, solved_weights(r));
     tile_resize(&z, s->count);
+    z.upcoming = upcoming;
     learn_tile(r, s, &z, rows, s->trace != NULL);
     r->count->solved = false;
     if (s->trace)
@@ -246,25 +261,52 @@ static void learn_rows(const rls *r, const stretch *s, row_weights *rows) {
                       r->config->parameter[FORGETTING]);
 }
 
+/* Whether `count` rows go quicker as a tile than one by one: roughly the cycles per pivot of each
+ * way. Tracing a tile also inverts the factor. */
+INLINE bool worth_a_tile(const rls *r, const stretch *s, ptrdiff_t count) {
+    return count * (30 + r->n / LANES) > 120 + 3 * r->n && !(s->trace && r->n > 8 * count);
+}
+
+INLINE void learn_staged(const rls *r, const stretch *s, windup_period period, row_weights *rows,
+                         const char *upcoming) {
+    ptrdiff_t t = r->automatic && !r->count->awake ? skip_silence(r, s) : 0;
+    while (t < s->count) {
+        ptrdiff_t count = MIN(MIN(s->count - t, period_room(r, period)), TILE_ROWS);
+        if (count > 1 && gives_priors(r))
+            count = before_a_prior(r, s, t, count);
+        const stretch part = part_of(s, t, worth_a_tile(r, s, count) ? count : 1);
+        learn_rows(r, &part, rows, upcoming);
+        if (r->automatic)
+            shrink_outputs(&r->count->shrinkage, r->config, r->start_weights, &part,
+                           rows->conversions);
+        t += part.count;
+        count_learned(r, period, part.count);
+    }
+}
+
+/* Rows that lie in the user's array are staged a tile at a time, so that fetching the next from
+ * memory overlaps the arithmetic. */
 static bool learn(const tw_config *config, void *state, const stretch *s) {
     const rls r = take_rls(config, &(arena){state});
     const windup_period period = windup_period_for(config->parameter[FORGETTING]);
     row_weights rows;
     rows.count = 0;
-    ptrdiff_t t = r.automatic && !r.count->awake ? skip_silence(&r, s) : 0;
-    while (t < s->count) {
-        ptrdiff_t count = MIN(MIN(s->count - t, period_room(&r, period)), TILE_ROWS);
-        if (count > 1 && gives_priors(&r))
-            count = before_a_prior(&r, s, t, count);
-        /* Roughly the cycles per pivot of each way. */
-        if (count * (30 + r.n / LANES) <= 120 + 3 * r.n)
-            count = 1;
-        const stretch part = part_of(s, t, count);
-        learn_rows(&r, &part, &rows);
-        if (r.automatic)
-            shrink_outputs(&r.count->shrinkage, config, r.start_weights, &part, rows.conversions);
-        t += count;
-        count_learned(&r, period, count);
+    for (ptrdiff_t t = 0; t < s->count;) {
+        stretch part = *s;
+        const char *upcoming = NULL;
+        if (s->screened) {
+            const tw_array x = {(char *)s->x.re, s->pitch * REAL_BYTES, 0, ITEM_BYTES};
+            part = part_of(s, t, MIN(MIN(s->count - t, period_room(&r, period)), TILE_ROWS));
+            part.x = take_rls_scratch(&(arena){s->scratch}, r.n).rows;
+            part.pitch = r.n;
+            if (!gather_rows(part.x, element(&x, t, 0), &x, part.count, r.n))
+                break;
+            *s->screened = t + part.count;
+            if (x.time == r.n * ITEM_BYTES)
+                upcoming = element(&x, t + part.count, 0);
+        }
+        learn_staged(&r, &part, period, &rows, upcoming);
+        t += part.count;
     }
     return is_healthy(&r);
 }
