@@ -70,6 +70,12 @@ NOINLINE void level_review(level_guard *g, planar w, planar anchor, ptrdiff_t we
     *g = (level_guard){g->level, .earlier_dd = g->dd, .earlier_ee = ee, .proven = g->proven};
 }
 
+INLINE void add_level_terms(vec sums[3], cvec d, cvec y) {
+    sums[0] += cv_abs2(d);
+    sums[1] += cv_mul(d, cv_conjugate(y)).re;
+    sums[2] += cv_abs2(y);
+}
+
 INLINE void level_account(level_guard *g, planar d, planar y, ptrdiff_t count, planar w,
                           planar anchor, ptrdiff_t weights) {
     if (count == 1) {
@@ -77,9 +83,13 @@ INLINE void level_account(level_guard *g, planar d, planar y, ptrdiff_t count, p
         g->dy += mul(at(d, 0), conjugate(at(y, 0))).re;
         g->yy += abs2(at(y, 0));
     } else {
-        g->dd += energy_of(d, count);
-        g->dy += dot_conjugate(d, y, count).re;
-        g->yy += energy_of(y, count);
+        vec sums[3] = {0};
+        const ptrdiff_t whole = count & -LANES;
+        for (ptrdiff_t i = 0; i < whole; i += LANES)
+            add_level_terms(sums, cv_load(d, i), cv_load(y, i));
+        add_level_terms(sums, cv_load_first(d, whole, count - whole),
+                        cv_load_first(y, whole, count - whole));
+        g->dd += sum_lanes(sums[0]), g->dy += sum_lanes(sums[1]), g->yy += sum_lanes(sums[2]);
     }
     g->age += count;
     if (!level_room(g, weights))
