@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tapwise._doubles import Array, as_double, as_signal
+from tapwise._filter import MAX_WEIGHTS
 from tapwise._parameters import whole_number
 from tapwise.dropin._bridge import RowAdapter
 from tapwise.dropin._translated import Translated
 
 Run = tuple[Array, Array, Array]
-MAX_WEIGHTS = 1 << 22
 
 
 class AdaptiveFilter(RowAdapter, Translated):
