@@ -33,8 +33,8 @@ def in_chunks(f, x, d, size):
 
     def run():
         f.reset()
-        for pair in chunks:
-            f.process(*pair)
+        for inputs, targets in chunks:
+            f.process(inputs, targets)
 
     return run
 
