@@ -1,5 +1,5 @@
-/* A delay line's blocks, in order. Each waits on the gains of the one before, so the work that
- * needs no gain is done ahead, in that time. A linear rule's products are found a block sooner
+/* Blocks of eight, in order. Each waits on the gains of the one before, so the work that needs no
+ * gain is done a block ahead, in that time. A linear rule's products are found a block sooner
  * still, since it works on them beforehand.
  *
  * While `open_queue` or `move_queue` says so, a caller finds the outputs of the block at `t` under
@@ -8,7 +8,6 @@
 #define TW_BLOCK_QUEUE_H
 
 #include "gain_state.h"
-#include "lag_products.h"
 #include "linear_blocks.h"
 
 typedef struct {
@@ -16,18 +15,30 @@ typedef struct {
     linear_block linear;
 } queued_block;
 
+/* `find` fills in the products of one block after another. It returns their largest energy, or
+ * that of an earlier block; or NaN, if a regressor is not finite. */
+typedef struct {
+    real (*find)(void *state, real *products);
+    void *state;
+} product_source;
+
 typedef struct {
     queued_block *now, *next;
-    lag_sums sums;
-    planar u; /* the regressor at t */
     ptrdiff_t t, end;
-    bool more;          /* the next block will be learned too */
     bool linear, leaky; /* the learner's, here so that a caller can make them constants */
+    real loudest;       /* of the latest products */
+    bool more;          /* the next block will be learned too */
 } block_queue;
 
-/* Readies the block whose products were found last. False if an energy passes the ceiling. */
+/* For at least one block from t. */
+INLINE block_queue new_queue(const learner *l, queued_block room[2], ptrdiff_t t, ptrdiff_t end) {
+    return (block_queue){room, room + 1, t, end, l->rule->linear, l->leaky};
+}
+
+/* Readies the block of the latest products. False if it is too loud or not finite. */
 INLINE bool admit(learner *l, const block_queue *q, queued_block *b) {
-    if (l->rule->normalised && !below_ceiling(&l->context, q->sums.peak[0]))
+    if (UNLIKELY(isnan(q->loudest)) ||
+        (l->rule->normalised && !below_ceiling(&l->context, q->loudest)))
         return false;
     if (UNLIKELY(q->leaky))
         decay_products(l, BLOCK, &b->block);
@@ -38,28 +49,24 @@ INLINE bool admit(learner *l, const block_queue *q, queued_block *b) {
     return true;
 }
 
-INLINE void find_products_ahead(const learner *l, block_queue *q) {
+INLINE void find_next_products(block_queue *q, product_source source) {
     if (q->end - q->t >= 2 * BLOCK)
-        slide_lags(&q->sums, q->next->block.products, advanced(q->u, BLOCK), l->n);
+        q->loudest = source.find(source.state, q->next->block.products);
 }
 
-/* For at least one block from t, whose first regressor has the products `lags`. */
-INLINE bool open_queue(learner *l, block_queue *q, queued_block room[2], planar lags, ptrdiff_t t,
-                       ptrdiff_t end) {
-    *q = (block_queue){room, room + 1, known_lags(lags),          regressor(l->config, l->s, t),
-                       t,    end,      .linear = l->rule->linear, .leaky = l->leaky};
-    slide_lags(&q->sums, room->block.products, q->u, l->n);
-    if (!admit(l, q, room))
+INLINE bool open_queue(learner *l, block_queue *q, product_source source) {
+    q->loudest = source.find(source.state, q->now->block.products);
+    if (!admit(l, q, q->now))
         return false;
     if (q->linear)
-        find_products_ahead(l, q);
+        find_next_products(q, source);
     if (l->rule->uses_overlap)
-        l->context.overlap = overlap_at(l, t);
+        l->context.overlap = overlap_at(l, q->t);
     return true;
 }
 
 /* Writes the block's true outputs, and returns its gains. */
-INLINE planar resolve_queued(learner *l, block_queue *q, planar outputs) {
+INLINE planar resolve_queued(learner *l, block_queue *q, product_source source, planar outputs) {
     block *b = &q->now->block;
     const planar gains = planes(b->gains, BLOCK_PLANE);
     block_lanes y;
@@ -70,7 +77,7 @@ INLINE planar resolve_queued(learner *l, block_queue *q, planar outputs) {
                 cv_scaled(y.vector[v], load_first(l->decay + v * LANES, MIN(BLOCK, LANES)));
     }
     if (!q->linear)
-        find_products_ahead(l, q);
+        find_next_products(q, source);
     q->more = q->end - q->t >= 2 * BLOCK && admit(l, q, q->next);
     if (q->linear) {
         resolve_linear(&q->now->linear, y, advanced(l->s->d, q->t), advanced(l->s->y, q->t), gains);
@@ -83,12 +90,12 @@ INLINE planar resolve_queued(learner *l, block_queue *q, planar outputs) {
     return gains;
 }
 
-INLINE bool move_queue(const learner *l, block_queue *q) {
+INLINE bool move_queue(block_queue *q, product_source source) {
     queued_block *done = q->now;
     q->now = q->next, q->next = done;
-    q->t += BLOCK, q->u = advanced(q->u, BLOCK);
+    q->t += BLOCK;
     if (q->more && q->linear)
-        find_products_ahead(l, q);
+        find_next_products(q, source);
     return q->more;
 }
 

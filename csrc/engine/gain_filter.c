@@ -1,6 +1,6 @@
 /* The algorithm behind every gain rule: chooses a block method, and runs the level guard. */
 #include "long_line.h"
-#include "row_blocks.h"
+#include "narrow_rows.h"
 
 /* Fewer samples do not repay rearranging the weights. */
 INLINE ptrdiff_t shortest_line_run(ptrdiff_t taps) { return taps < 8 * LANES ? 24 : 16; }
@@ -35,6 +35,8 @@ INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
     }
     if (end - t >= shortest_line_run(l->n) && is_line(l->config) && !l->s->trace)
         t = learn_line(l, learn_long_line(l, t, end), end);
+    else if (end - t >= 3 * BLOCK)
+        t = learn_narrow_rows(l, t, end);
     return learn_rows(l, t, end);
 }
 

@@ -50,8 +50,8 @@ typedef struct {
     real products[PLANES * PRODUCT_PLANE];
 } block;
 
-/* Returns false, with nothing done, if an energy passes the ceiling. For blocks of 8, which come
- * from a delay line, block_queue.h has checked that. */
+/* Returns false, with nothing done, if an energy passes the ceiling. For blocks of 8,
+ * block_queue.h has checked that. */
 typedef bool resolver(rule_context *, block *, const stretch *, ptrdiff_t t);
 
 /* So few weights are quickest in registers, a sample at a time. */

@@ -11,6 +11,8 @@ typedef struct {
     block_lanes coming; /* of the next regressor */
     vec peak;           /* in its first lane */
     ptrdiff_t age;
+    planar u; /* the next regressor */
+    ptrdiff_t taps;
 } lag_sums;
 
 enum { LONGEST_SLIDE = REAL_BYTES == 4 ? 1024 : 4096, DEEPEST_FALL = REAL_BYTES == 4 ? 32 : 256 };
@@ -50,8 +52,8 @@ NOINLINE block_lanes lags_of(planar u, ptrdiff_t taps) {
     return sum[0];
 }
 
-INLINE lag_sums known_lags(planar lags) {
-    lag_sums sums = {.age = BLOCK};
+INLINE lag_sums known_lags(planar lags, planar u, ptrdiff_t taps) {
+    lag_sums sums = {.age = BLOCK, .u = u, .taps = taps};
     UNROLLED (v, LAG_VECTORS)
         sums.coming.vector[v] = cv_load(lags, v * LANES);
     return sums;
@@ -73,10 +75,13 @@ NOINLINE vec renew_block(real *products, planar u, ptrdiff_t taps) {
     return peak;
 }
 
-/* Fills a row of `products` for each of a block's regressors, from u on. */
-INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps) {
+/* A product_source: fills a row of `products` for each of the next block's regressors. */
+INLINE real slide_lags(void *state, real *products) {
+    lag_sums *sums = state;
+    const planar u = sums->u;
+    const ptrdiff_t taps = sums->taps;
     if (UNLIKELY(!sums->age))
-        *sums = (lag_sums){lags_of(u, taps)};
+        sums->coming = lags_of(u, taps), sums->peak = splat(0);
     const planar entering = advanced(u, taps);
     block_lanes row = sums->coming;
     vec low = row.vector[0].re, high = sums->peak;
@@ -90,11 +95,13 @@ INLINE void slide_lags(lag_sums *sums, real *products, planar u, ptrdiff_t taps)
                                                              cv_conjugate(lost.own)));
         }
     }
-    *sums = (lag_sums){row, high, (sums->age + BLOCK) & (LONGEST_SLIDE - 1)};
+    *sums =
+        (lag_sums){row, high, (sums->age + BLOCK) & (LONGEST_SLIDE - 1), advanced(u, BLOCK), taps};
     if (UNLIKELY(!(low[0] >= high[0] * (real)(1.0 / DEEPEST_FALL)))) {
         sums->peak = renew_block(products, u, taps);
         sums->age = 0;
     }
+    return sums->peak[0];
 }
 
 #endif

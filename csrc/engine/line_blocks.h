@@ -3,6 +3,7 @@
 #define TW_LINE_BLOCKS_H
 
 #include "block_queue.h"
+#include "lag_products.h"
 #include "sections.h"
 
 /* Loops this short cost more than their work, so each such depth has code of its own. */
@@ -43,11 +44,12 @@ NOINLINE void first_lags(planar lags, line_scratch work, ptrdiff_t depth, ptrdif
     filter_sections(lags, work.first, work.X, depth);
 }
 
-INLINE void learn_sections(learner *l, line_scratch work, block_queue *shared,
-                           const ptrdiff_t depth, const bool linear, const bool leaky) {
+INLINE void learn_sections(learner *l, line_scratch work, block_queue *shared, lag_sums sums,
+                           planar u, const ptrdiff_t depth, const bool linear, const bool leaky) {
     const ptrdiff_t taps = l->n, chunk = chunk_length(depth), ready = depth + BLOCK - 1;
     block_queue q = *shared; /* a copy that can stay in registers */
     q.linear = linear, q.leaky = leaky;
+    const product_source source = {slide_lags, &sums};
     sections X = work.X;
     do {
         if (X.re == work.X.re + chunk) {
@@ -60,13 +62,13 @@ INLINE void learn_sections(learner *l, line_scratch work, block_queue *shared,
         }
         real outputs[PLANES * BLOCK_PLANE];
         filter_sections(planes(outputs, BLOCK_PLANE), work.W, X, depth);
-        const planar gains = resolve_queued(l, &q, planes(outputs, BLOCK_PLANE));
-        extend_sections(X, q.u, depth);
+        const planar gains = resolve_queued(l, &q, source, planes(outputs, BLOCK_PLANE));
+        extend_sections(X, u, depth);
         if (UNLIKELY(leaky))
             decay_block(l, gains, work.W, depth);
         update_sections(work.W, gains, X, depth, taps);
-        X = sections_from(X, BLOCK);
-    } while (move_queue(l, &q));
+        X = sections_from(X, BLOCK), u = advanced(u, BLOCK);
+    } while (move_queue(&q, source));
     shared->t = q.t;
 }
 
@@ -77,20 +79,22 @@ NOINLINE ptrdiff_t learn_line(learner *l, ptrdiff_t t, ptrdiff_t end) {
     if (end - t < BLOCK)
         return t;
     real lags[PLANES * BLOCK_PLANE];
-    to_sections(work.X, regressor(l->config, l->s, t), depth, depth + BLOCK - 1);
+    const planar u = regressor(l->config, l->s, t);
+    to_sections(work.X, u, depth, depth + BLOCK - 1);
     first_lags(planes(lags, BLOCK_PLANE), work, depth, l->n);
     queued_block room[2];
-    block_queue q;
-    if (!open_queue(l, &q, room, planes(lags, BLOCK_PLANE), t, end))
+    block_queue q = new_queue(l, room, t, end);
+    lag_sums sums = known_lags(planes(lags, BLOCK_PLANE), u, l->n);
+    if (!open_queue(l, &q, (product_source){slide_lags, &sums}))
         return t;
     to_sections(work.W, l->state.w, depth, depth);
     if (depth > UNROLLED_DEPTH || q.leaky)
-        learn_sections(l, work, &q, depth, q.linear, q.leaky);
+        learn_sections(l, work, &q, sums, u, depth, q.linear, q.leaky);
     else
         UNROLLED (i, UNROLLED_DEPTH)
             UNROLLED (linear, 2)
                 if (depth == i + 1 && q.linear == linear)
-                    learn_sections(l, work, &q, i + 1, linear, false);
+                    learn_sections(l, work, &q, sums, u, i + 1, linear, false);
     from_sections(l->state.w, work.W, depth);
     return q.t;
 }

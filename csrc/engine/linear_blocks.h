@@ -1,4 +1,4 @@
-/* LMS and NLMS on a delay line. Their gain is the error times a share that the input alone decides,
+/* Blocks of LMS and NLMS. Their gain is the error times a share that the input alone decides,
  * so a block's errors solve a triangular system, most of which can be eliminated beforehand:
  *     y[m] += influence[j][m] * (the error that j had when its group began),   for j < m.
  * A group's corrections then go side by side, and none waits for the one before it. */

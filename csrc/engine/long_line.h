@@ -225,9 +225,11 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
     start_frame(f, w, u, l->n);
     clear(f->gains, f->hop);
     queued_block room[2];
-    block_queue q;
+    block_queue q = new_queue(l, room, t, t + f->hop);
+    lag_sums sums = known_lags(f->products, u, l->n);
+    const product_source source = {slide_lags, &sums};
     double decay = 1;
-    if (!open_queue(l, &q, room, f->products, t, t + f->hop))
+    if (!open_queue(l, &q, source))
         return t;
     do {
         const ptrdiff_t j = q.t - t;
@@ -236,7 +238,7 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
         UNROLLED (v, LAG_VECTORS)
             cv_store(outputs, v * LANES,
                      cv_scaled(cv_load(f->outputs, j + v * LANES), splat((real)decay)));
-        const planar gains = resolve_queued(l, &q, outputs);
+        const planar gains = resolve_queued(l, &q, source, outputs);
         if (UNLIKELY(l->leaky)) {
             for (int k = 0; k < BLOCK; k++)
                 put(gains, k, scaled(at(gains, k), (real)(1 / (decay * l->decay[k + 1]))));
@@ -245,7 +247,7 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
         UNROLLED (k, BLOCK)
             put(f->gains, j + k, at(gains, k));
         correct_frame(f, u, l->n, j);
-    } while (move_queue(l, &q));
+    } while (move_queue(&q, source));
     finish_frame(f, w);
     if (l->leaky)
         nudge(w, (real)decay, ZERO, w, l->n);

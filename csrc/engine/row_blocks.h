@@ -13,7 +13,7 @@ INLINE void store_sums(planar to, const cvec *v, const int count) {
         const int width = left > 8 ? 16 : left > 4 ? 8 : left > 2 ? 4 : left;
         cvec some[LANES];
         UNROLLED (i, width)
-            some[i] = i < left ? v[group * LANES + i] : CV_ZERO;
+            some[i] = v[group * LANES + MIN(i, left - 1)];
         cv_store(to, group * LANES, cv_sum_each(some, width));
     }
 }
@@ -77,17 +77,26 @@ INLINE void prefetch_rows(block_rows r, int m, ptrdiff_t i) {
 /* `trace`, if given, gets the weights that each row finds. */
 INLINE void add_updates(const cvec *gains, planar w, block_rows r, ptrdiff_t i, bool whole,
                         real *trace, ptrdiff_t trace_pitch) {
-    cvec sum = cv_load(w, i);
+    const int early = trace ? r.size : MIN(r.size, MOST_ROWS); /* the rest make a second chain */
+    cvec sum = cv_load(w, i), late = CV_ZERO;
     UNROLLED (m, r.size) {
+        const cvec u = cv_conjugate(row_vector(r, m, i, whole));
         prefetch_rows(r, m, i);
         if (trace)
             packed_store(trace + m * trace_pitch, i, sum, whole ? LANES : r.rest);
-        sum = cv_mul_add(sum, gains[m], cv_conjugate(row_vector(r, m, i, whole)));
+        if (m < early)
+            sum = cv_mul_add(sum, gains[m], u);
+        else
+            late = cv_mul_add(late, gains[m], u);
     }
-    cv_store(w, i, sum);
+    cv_store(w, i, early < r.size ? cv_add(sum, late) : sum);
 }
 
 /* Leakage and the traces of delay lines need the weights after each sample. */
+INLINE bool updates_singly(const learner *l) {
+    return l->leaky || (l->s->trace && l->config->taps > 1);
+}
+
 NOINLINE void update_singly(const learner *l, const block *b, ptrdiff_t t, int size) {
     for (int m = 0; m < size; m++) {
         trace_weights(l->config, l->state.w, l->s, t + m);
@@ -116,7 +125,7 @@ INLINE ptrdiff_t learn_row_blocks(learner *l, ptrdiff_t t, ptrdiff_t end, const 
     const stretch *s = l->s;
     const ptrdiff_t whole = l->n & -LANES, rest = l->n - whole;
     const planar w = l->state.w;
-    const bool singly = l->leaky || (s->trace && l->config->taps > 1);
+    const bool singly = updates_singly(l);
     for (; t + size <= end; t += size) {
         const block_rows r = {regressor(l->config, s, t), s->pitch, rest, size, packed};
         cvec outputs[MOST_ROWS] = {0}, products[MOST_PRODUCTS] = {0}, gains[MOST_ROWS];
