@@ -22,6 +22,7 @@ cdef class Stream(State):
     ) noexcept nogil
     cdef int run_slice(self, const tw_call *call) except -1
     cdef int run_slices(self, tw_call *call, x, d) except -1
+    cdef inline int back_up(self, size_t size) except -1
     cdef int run(self, tw_call *call, x, d) except -1
     cdef tuple run_arrays(self, x, d, adapt, Py_ssize_t every)
     cdef int settle_divergence(self, const tw_call *call, x) except -1

@@ -32,6 +32,7 @@ cdef enum:
     SLICE_WORK = 40_000_000  # multiply-adds between checks for Ctrl-C
     BANK_SLICE_WORK = 240_000_000  # a bank's state is costly to take up and put down
     SLICE_VALUES = 1 << 20  # bounds the memory that converting a slice takes
+    BACKUP_PIECE = 8 << 20  # bytes between checks for Ctrl-C
     LONGEST_BLOCK = 64  # samples that an engine takes at once
     SAMPLE_WORK = 32  # what any sample costs, in multiply-adds
     SMALLEST_ALIGNED = 1 << 16  # bytes of a bank's output
@@ -219,6 +220,16 @@ cdef class Stream(State):
                     break
         return diverged
 
+    cdef inline int back_up(self, size_t size) except -1:
+        """In pieces, since a first copy of the largest states takes long to fault its pages in."""
+        cdef size_t done = 0
+        while size - done > BACKUP_PIECE:
+            copy_arena(self.backup + done, self.filter.states + done, BACKUP_PIECE)
+            done += BACKUP_PIECE
+            PyErr_CheckSignals()
+        copy_arena(self.backup + done, self.filter.states + done, size - done)
+        return 0
+
     cdef int run(self, tw_call *call, x, d) except -1:
         """Run a whole call, or leave the state as it was.
 
@@ -233,7 +244,7 @@ cdef class Stream(State):
         self.acquire()
         try:
             if backed_up:
-                copy_arena(self.backup, self.filter.states, size)
+                self.back_up(size)
             memset(self.diverged_at, -1, self.channel_count * sizeof(ptrdiff_t))
             call.diverged_at = self.diverged_at
             call.past_divergence = self._past_divergence or predicting
