@@ -101,6 +101,53 @@ def test_other_rates_and_folded_harmonics(rate, nominal, harmonics):
     assert decibels(cleaned - signal, mains) < -35
 
 
+RATES = [
+    (rate, nominal)
+    for rate in (100, 120, 125, 128, 200, 250, 256, 360, 500)
+    for nominal in (50, 60)
+    if rate != 2 * nominal
+]
+
+
+@pytest.mark.parametrize(("rate", "nominal"), RATES)
+@pytest.mark.parametrize("offset", [-0.008, 0, 0.008])
+@pytest.mark.parametrize("level", [1e-6, 0.05])
+def test_it_locks_at_the_usual_rates(rate, nominal, offset, level):
+    frequency = nominal * (1 + offset)
+    mains = hum(np.full(40 * rate, frequency), rate, [1])
+    signal = level * noise(np.random.default_rng(0), len(mains))
+    assert decibels(tw.remove_hum(signal + mains, rate, nominal) - signal, mains) < -30
+    canceller = tw.HumCanceller(rate, nominal)
+    canceller.process(signal + mains)
+    assert canceller.frequency == pytest.approx(frequency, abs=0.05)
+
+
+@pytest.mark.parametrize(("rate", "nominal"), RATES)
+def test_folded_harmonics(rate, nominal):
+    # By default these would be left: they fold onto slow rhythms, or onto the fundamental.
+    asked = 3 if (rate, nominal) in [(125, 60), (128, 60), (200, 50)] else None
+    mains = hum(nominal + np.linspace(0.1, 0.2, 40 * rate), rate)
+    signal = 0.01 * noise(np.random.default_rng(0), len(mains))
+    cleaned = tw.remove_hum(signal + mains, rate, nominal, harmonics=asked)
+    on_one_another = rate == 4 * nominal  # the third and the first; the second and its image
+    assert decibels(cleaned - signal, mains) < (-20 if on_one_another else -25)
+
+
+def test_a_rhythm_where_a_harmonic_would_fold_to_is_kept():
+    alpha = np.sin(2 * np.pi * 8 * np.arange(5120) / 128)
+    mains = hum(np.full(len(alpha), 60), 128, [1])
+    assert decibels(tw.remove_hum(alpha + mains, 128, 60) - alpha, alpha) < -30
+
+
+@pytest.mark.parametrize(("swell", "least"), [(0, 28), (0.3, 21)])
+def test_weak_hum(ecg, swell, least):
+    mains = 0.05 * hum(DRIFTS["slow"]) * (1 + swell * np.sin(SECONDS / 2))
+    cleaned = tw.remove_hum(ecg + mains, RATE, 50)
+    assert decibels(mains, cleaned - ecg) > least
+    beats = find_peaks(ecg, height=0.5, prominence=0.8, distance=80)[0]
+    assert abs(cleaned[beats] / ecg[beats] - 1).max() < 0.02
+
+
 def test_level_offset_and_type_do_not_matter():
     x = np.round(1000 * noisy_hum()[1])
     expected = tw.remove_hum(x, RATE, 50)
@@ -143,6 +190,10 @@ def test_chunks_channels_and_copies(tmp_path):
     [
         ((np.zeros(99), 50, 360), {}, "the order is"),
         ((np.zeros(99), 360, 50), {"harmonics": 7}, "at most 6"),
+        ((np.zeros(99), 150, 50), {"harmonics": 3}, "at most 2"),
+        ((np.zeros(99), 100, 50), {}, "half the sample rate.*low-pass"),
+        ((np.zeros(99), 120, 60), {}, "half the sample rate.*low-pass"),
+        ((np.zeros(99), 61, 60), {}, "0 Hz.*high-pass"),
         ((np.zeros((4, 99)), 360, 50), {}, r"pass x\.T"),
         ((np.zeros(99, complex), 360, 50), {}, "complex"),
     ],

@@ -12,6 +12,9 @@ enum { CYCLES = 3, TILE = 256 / LANES };
 #define TURN 6.283185307179586
 #define WIDEST_OFFSET 0.03 /* of the frequency */
 #define DRIFT_CHANGE 0.03  /* Hz/s, within a second */
+#define IMAGE_CYCLES 0.8   /* in a frame, at least, of the beat between the hum and its image */
+#define CALM 0.1           /* of the bandwidth, for the slower mean */
+#define TRIAL 0.15         /* likewise, for the choice between the means */
 
 typedef struct {
     double re, im;
@@ -20,13 +23,19 @@ typedef struct {
 INLINE phasor times(phasor a, phasor b) {
     return (phasor){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
+INLINE phasor minus(phasor a, phasor b) { return (phasor){a.re - b.re, a.im - b.im}; }
+INLINE phasor towards(phasor a, phasor b, double share) {
+    return (phasor){a.re + share * (b.re - a.re), a.im + share * (b.im - a.im)};
+}
 INLINE double power(phasor a) { return a.re * a.re + a.im * a.im; }
 
 typedef struct {
     phasor amplitude;
-    phasor applied;   /* less, if the amplitude is hardly more than noise */
-    phasor sum, last; /* what is left in this frame, and was in the one before */
-    double noise;     /* its variance per unit of a frame's roughness */
+    phasor calm;       /* a slower mean, which holds less of the signal */
+    double moved, gap; /* fading sums; see follow_amplitude() */
+    phasor applied;    /* between the two; less, if that is hardly more than noise */
+    phasor sum, last;  /* what is left in this frame, and was in the one before */
+    double noise;      /* its variance per unit of a frame's roughness */
 } harmonic;
 
 /* The unit of time is a frame, and the phase is that of the frame's middle. */
@@ -37,6 +46,7 @@ typedef struct {
     double covered, offset, swing, steps; /* this frame's windowed sums of 1, e, e^2 and de^2 */
     double usual_roughness, last_roughness;
     double frames, evidence; /* the count and the weight of the frames that are remembered */
+    double calm_evidence;    /* the same for the slower mean */
 } tracker;
 
 typedef struct {
@@ -48,9 +58,15 @@ typedef struct {
     harmonic *harmonics;
 } hum;
 
+/* Near half the sample rate, only a longer frame tells the hum from its mirror image. */
+INLINE ptrdiff_t frame_length(double cycle) {
+    const double beat = fabs(2 / cycle - round(2 / cycle));
+    return (ptrdiff_t)(MAX(MAX(CYCLES * cycle, IMAGE_CYCLES / beat), 12) + 0.5);
+}
+
 INLINE hum take_hum(const tw_config *config, arena *memory) {
     const double cycle = config->parameter[SAMPLE_RATE] / config->parameter[FREQUENCY];
-    hum m = {(ptrdiff_t)config->parameter[HARMONICS], (ptrdiff_t)MAX(CYCLES * cycle + 0.5, 12)};
+    hum m = {(ptrdiff_t)config->parameter[HARMONICS], frame_length(cycle)};
     m.nominal = TURN * (double)m.length / cycle;
     m.seconds = (double)m.length / config->parameter[SAMPLE_RATE];
     m.position = take(memory, sizeof *m.position);
@@ -130,6 +146,34 @@ static double correct_track(const hum *m, double roughness) {
     return first[0] * per_spread * slip;
 }
 
+/* Steady hum is best estimated by a long mean, and changing hum by a short one. Returns the point
+ * between the two that has lately predicted the frames best. */
+INLINE phasor follow_amplitude(harmonic *k, phasor seen, double gain, double calm_gain) {
+    const phasor ahead = minus(k->amplitude, k->calm), missed = minus(seen, k->calm);
+    k->moved += TRIAL * gain * (ahead.re * missed.re + ahead.im * missed.im - k->moved);
+    k->gap += TRIAL * gain * (power(ahead) - k->gap);
+    const double haste = MAX(MIN(k->moved / (k->gap + DBL_MIN), 1), 0);
+    k->amplitude = towards(k->amplitude, seen, gain);
+    k->calm = towards(k->calm, seen, calm_gain);
+    return towards(k->calm, k->amplitude, haste);
+}
+
+/* Takes the fundamental's mirror image out of its sum, where the window lets some through. */
+static void remove_image(const hum *m, double rate) {
+    const double turns = round(2 * rate / TURN);
+    const double x = fabs(rate - turns * TURN / 2) * (double)m->length; /* half the beat's phase */
+    if (x > 2 * TURN)
+        return;
+    const double sign = fmod(turns * (double)(m->length - 1), 2) ? -1 : 1;
+    /* The window's transform. */
+    const double passed = MIN(15 * ((3 - x * x) * sin(x) - 3 * x * cos(x)) / pow(x, 5), 0.9);
+    const double phase = 2 * m->t->track[0], scale = 1 / (1 - passed * passed);
+    phasor *sum = &m->harmonics[0].sum;
+    const phasor image = times((phasor){sum->re, -sum->im}, (phasor){cos(phase), -sin(phase)});
+    *sum = (phasor){scale * (sum->re - sign * passed * image.re),
+                    scale * (sum->im - sign * passed * image.im)};
+}
+
 static void learn_frame(const hum *m, const tw_config *config, double roughness) {
     tracker *t = m->t;
     const double memory = 1 / (1 + TURN / 2 * config->parameter[BANDWIDTH] * m->seconds);
@@ -142,6 +186,7 @@ static void learn_frame(const hum *m, const tw_config *config, double roughness)
     roughness = MAX(roughness, t->usual_roughness);
     const double weight = t->usual_roughness / roughness;
     t->evidence = memory * t->evidence + weight;
+    t->calm_evidence = (1 - CALM * (1 - memory)) * t->calm_evidence + weight;
     /* Harmonics past half the sample rate fold onto the others, and so does each one's image. */
     const double folds = ceil((double)m->count * m->nominal / (double)m->length / (TURN / 2));
     const double gain = MIN(weight / t->evidence, 0.7 / folds),
@@ -150,11 +195,12 @@ static void learn_frame(const hum *m, const tw_config *config, double roughness)
     /* The sums are of the error's steps, which keeps slow waves out of them. */
     const double rate = (m->nominal + t->track[1]) / (double)m->length;
     const phasor back = {cos(rate), -sin(rate)};
+    remove_image(m, rate);
     phasor delay = back;
     double left = 0;
     for (harmonic *k = m->harmonics; k < m->harmonics + m->count; k++, delay = times(delay, back)) {
         const phasor response = {1 - delay.re, delay.im};
-        const double size = scale / MAX(power(response), rate * rate / 4);
+        const double size = scale / MAX(power(response), MIN(rate * rate / 4, 0.3));
         k->sum = times(k->sum, (phasor){size * response.re, size * response.im});
         left += power(k->sum);
     }
@@ -170,12 +216,11 @@ static void learn_frame(const hum *m, const tw_config *config, double roughness)
     for (ptrdiff_t h = 1; h <= m->count; h++) {
         harmonic *k = &m->harmonics[h - 1];
         const phasor explained = times(k->applied, (phasor){1, -(double)h * turned});
-        k->amplitude.re += gain * (explained.re + k->sum.re - k->amplitude.re);
-        k->amplitude.im += gain * (explained.im + k->sum.im - k->amplitude.im);
-        const double doubt = 2 * k->noise * t->usual_roughness / t->evidence,
-                     size = power(k->amplitude);
+        const phasor seen = {explained.re + k->sum.re, explained.im + k->sum.im};
+        const phasor best = follow_amplitude(k, seen, gain, gain * t->evidence / t->calm_evidence);
+        const double doubt = 2 * k->noise * t->usual_roughness / t->evidence, size = power(best);
         const double share = size > doubt ? 1 - (doubt / size) * (doubt / size) : 0;
-        k->applied = (phasor){share * k->amplitude.re, share * k->amplitude.im};
+        k->applied = (phasor){share * best.re, share * best.im};
     }
 }
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 MAX_HARMONICS = 1000
 DEFAULT_HARMONICS = 40
+STRONG_HARMONICS = 3  # those that may get past an anti-aliasing filter
+LOWEST_FOLD = 0.3  # of the frequency; below it lie rhythms, such as alpha waves, that pass for hum
+WIDEST_OFFSET = 0.03  # of the frequency, as in csrc/filters/hum.c
 SETTLING_CYCLES = 200
 
 
@@ -36,17 +39,40 @@ class _HumKernel(Filter):
         for name in ("sample_rate", "frequency"):
             real_number(self._settings[name], name, "(0, inf)")
         cycle = self.sample_rate / self.frequency
-        if not 2 < cycle <= 1e6:
+        if not 1 < cycle <= 1e6:
             raise ValueError(
-                f"sample_rate must be from twice to a million times the frequency, not "
+                f"sample_rate must be above the frequency and at most a million times it, not "
                 f"{self.sample_rate:g} for {self.frequency:g}; the order is sample_rate, frequency"
             )
-        if self.harmonics is None:
-            self._settings["harmonics"] = min(math.floor(cycle / 2), DEFAULT_HARMONICS)
-        if self.harmonics > cycle - 0.9:
+        if _folded(2, cycle) < 2 * WIDEST_OFFSET:
+            place = "half the sample rate" if cycle > 1.5 else "0 Hz, once sampled"
             raise ValueError(
-                f"harmonics must be at most {math.floor(cycle - 0.9)}; more would fold to 0 Hz"
+                f"{self.frequency:g} Hz hum sampled at {self.sample_rate:g} Hz lies within "
+                f"{WIDEST_OFFSET:.0%} of its frequency from {place}, where its size and phase "
+                f"cannot be told apart; use a fixed {'low' if cycle > 1.5 else 'high'}-pass filter"
             )
+        if self.harmonics is None:
+            self._settings["harmonics"] = _default_harmonics(cycle)
+        most = max(math.floor(cycle - 0.9), 1)
+        while most < STRONG_HARMONICS and _folded(most + 1, cycle) > 2 * WIDEST_OFFSET:
+            most += 1
+        if self.harmonics > most:
+            raise ValueError(f"harmonics must be at most {most}; more would fold to 0 Hz")
+
+
+def _folded(harmonic: int, cycle: float) -> float:
+    """Where sampling puts a harmonic, in multiples of the fundamental's frequency."""
+    return abs(harmonic - cycle * round(harmonic / cycle))
+
+
+def _default_harmonics(cycle: float) -> int:
+    count = min(max(math.floor(cycle / 2), 1), DEFAULT_HARMONICS)
+    while count < STRONG_HARMONICS:
+        place = _folded(count + 1, cycle)
+        if place < LOWEST_FOLD or abs(place - _folded(1, cycle)) < 4 * WIDEST_OFFSET:
+            break
+        count += 1
+    return count
 
 
 class HumCanceller(Saveable):
@@ -58,10 +84,12 @@ class HumCanceller(Saveable):
     Parameters
     ----------
     sample_rate, frequency : float
-        In Hz. The frequency is the mains' nominal one, usually 50 or 60.
+        In Hz. The frequency is the mains' nominal one, usually 50 or 60. It may be above half the
+        sample rate, but not within 3% of that.
     harmonics : int, optional
         How many, the fundamental included. By default all up to half the sample rate, and at most
-        40. A larger number also takes those that sampling has folded back.
+        40; and up to the third, those that sampling folds back clear of the fundamental and of slow
+        rhythms. A larger number takes other folded ones too.
     bandwidth : float
         Width of each notch in Hz. A wider one follows changes in size sooner, and takes more of
         the signal with it.
