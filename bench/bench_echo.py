@@ -30,6 +30,15 @@ def test_canceller(race, data, taps, block, chunk, ppm, target):
     race("EchoCanceller", case, ours, {"SpeexDSP": rival}, len(d), target)
 
 
+def test_canceller_under_hum(race, data):
+    scene, count = scenes.scene(data, 1000), 192_000
+    hum = scene.echo.std() * scenes.steady_noise("hum", count, np.random.default_rng(0))
+    x, d = scene.far[:count].astype("f"), (scene.mic[:count] + hum).astype("f")
+    ours = in_chunks(tw.EchoCanceller(dtype="float32"), x, d, 256)
+    case = "float32, 4096 taps, block 256, calls of 256, loud hum"
+    race("EchoCanceller", case, ours, {"SpeexDSP": speex.runner(x, d)}, count, 3)
+
+
 @pytest.mark.parametrize("chunk", [None, 256])
 @pytest.mark.parametrize("taps", [256, 1024, 4096, 16384])
 def test_frequency_domain_lms(race, taps, chunk):

@@ -13,6 +13,7 @@ import tapwise as tw
 
 RATE = 16000
 VOICES = ("aew", "axb")
+NOISES = ("tone", "hum", "buzz", "rumble")
 SECONDS = 22
 MOVED_AT = 17
 # Seconds. The near end talks from 10 to 14, and the microphone moves at 17.
@@ -92,12 +93,58 @@ def scene(data, seed, ppm=0):
     return Scene(rng.choice([0.03, 0.05, 0.08]) * far, gain * echo, gain * near)
 
 
-def scores(data, seed, ppm=0):
-    """The dB that EchoCanceller and SpeexDSP remove in each stage of a scene."""
-    s = scene(data, seed, ppm)
+def steady_noise(kind, count, rng):
+    """One of NOISES, at unit power."""
+    time = np.arange(count) / RATE
+    if kind == "rumble":
+        low_pass = signal.butter(4, rng.uniform(40, 120), fs=RATE, output="sos")
+        sound = signal.sosfilt(low_pass, rng.standard_normal(count))
+    elif kind == "tone":
+        sound = np.sin(2 * np.pi * 100 * 30 ** rng.random() * time)
+    else:
+        phase = 2 * np.pi * np.cumsum(rng.choice([50, 60]) + 0.03 * np.sin(time / 3)) / RATE
+        harmonics = range(1, {"hum": 4, "buzz": 21}[kind])
+        sound = sum(np.sin(k * phase + rng.uniform(0, 2 * np.pi)) / k for k in harmonics)
+    return sound / sound.std()
+
+
+def melody(seed, count):
+    """Plucked notes of four harmonics, over two octaves."""
+    rng = np.random.default_rng([seed, 2])
+    length = rng.integers(3000, 9000)
+    notes = np.repeat(220 * 2 ** (rng.integers(24, size=count // length + 1) / 12), length)[:count]
+    phase, age = 2 * np.pi * np.cumsum(notes) / RATE, np.arange(count) % length
+    return sum(np.sin(k * phase) / k for k in range(1, 5)) * np.exp(-age / 5000) / 10
+
+
+def melody_scores(data, seed, talk=0):
+    """The dB that EchoCanceller and SpeexDSP remove of a melody's echo, from second 8 to 16.
+
+    From second 12 the near end talks, at `talk` times the echo's level.
+    """
+    rng, count = np.random.default_rng([seed, 3]), 16 * RATE
+    far = melody(seed, count)
+    echo = heard(far, room(data, 200))
+    near = 2e-4 * rng.standard_normal(count)
+    near[12 * RATE :] += talk * echo.std() * speech(data, VOICES[seed % 2], 4 * RATE, rng)
+    late = slice(8 * RATE, None)
+    return [decibels(echo[late], left[late]) for left in residuals(Scene(far, echo, near))]
+
+
+def residuals(s):
+    """The echo that EchoCanceller and SpeexDSP leave."""
     ours = tw.EchoCanceller(dtype="float32").process(s.far, s.mic).error - s.near
     theirs = speex.cancel(s.far, s.mic) - speex.notch(s.near)
-    return [list(s.removed(residual).values()) for residual in (ours, theirs)]
+    return ours, theirs
+
+
+def scores(data, seed, ppm=0, noise=None):
+    """The dB that each removes in each stage of a scene. The `noise` is as loud as the echo."""
+    s = scene(data, seed, ppm)
+    if noise:
+        sound = steady_noise(noise, len(s.far), np.random.default_rng([seed, 4]))
+        s = Scene(s.far, s.echo, s.near + s.echo.std() * sound)
+    return [list(s.removed(residual).values()) for residual in residuals(s)]
 
 
 def recording(data, name):

@@ -157,20 +157,59 @@ def test_each_loudspeaker_has_its_own_offset_in_any_chunks(dtype):
     assert not f.process(0 * far[:1000], 0 * mic[:1000]).output[500:].any()
 
 
-def test_on_melodies_it_is_within_3_db_of_speex(data, call):
-    def melody(seed):
-        rng, length = np.random.default_rng(seed), 4000 + 800 * seed
-        notes = np.repeat(220 * 2 ** (rng.integers(24, size=70) / 12), length)[: len(TIME)]
-        phase, age = 2 * np.pi * np.cumsum(notes) / RATE, np.arange(len(TIME)) % length
-        return sum(np.sin(k * phase) / k for k in range(1, 5)) * np.exp(-age / 5000)
+@pytest.mark.parametrize(("talk", "lead"), [(0, 4), (1, 1)])
+def test_on_melodies_it_removes_more_than_speex(data, talk, lead):
+    ours, theirs = np.mean([scenes.melody_scores(data, seed, talk) for seed in HELD_OUT[:6]], 0)
+    assert ours > theirs + lead
 
-    def lead(far):
-        mic, late = heard(far, room(data, 200)) + call[-1] / 50, slice(8 * RATE, None)
-        theirs = speex.cancel(far, mic)
-        ours = decibels(mic[late], cancel(far, mic)[late])
-        return ours - decibels(speex.notch(mic)[: len(theirs)][late], theirs[late])
 
-    assert np.mean([lead(melody(seed) / 10) for seed in range(6)]) > -3
+@pytest.mark.parametrize("kind", scenes.NOISES)
+def test_under_steady_noise_it_removes_more_than_speex(data, kind):
+    ours, theirs = np.mean([scenes.scores(data, seed, noise=kind) for seed in HELD_OUT[:4]], 0)
+    assert min(ours - theirs) > 3
+
+
+def test_hum_under_a_melody(data, call):
+    far = scenes.melody(0, len(TIME))
+    echo = heard(far, room(data, 200))
+    hum = scenes.steady_noise("hum", len(TIME), np.random.default_rng(0))
+    assert removed(far, echo / echo.std(), hum + call[-1], 8) > 15
+
+
+@pytest.mark.parametrize("span", [TIME > 3, TIME < 3], ids=["starts", "stops"])
+def test_a_tone_that_starts_or_stops(call, span):
+    far, echo, moved, _, hiss = call
+    tone = 3 * span * np.sin(2 * np.pi * 440 * TIME)
+    assert removed(far, np.where(TIME > 10, moved, echo), hiss + tone, 13) > 22
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_a_tone_under_two_loudspeakers_in_any_chunks(dtype):
+    far = noise(np.random.default_rng(0), (40_000, 2), dtype)
+    echo = lfilter([0, 0.5], 1, far[:, 0]) - lfilter([0.3, 0, 0.1], 1, far[:, 1])
+    tone = 3 * np.exp(-0.7j * np.arange(len(far)))
+    mic = echo + (tone if dtype == "complex128" else tone.real)
+    whole = tw.EchoCanceller(600, block=100, inputs=2, dtype=dtype).process(far, mic).output
+    assert decibels(echo[-4000:], (echo - whole)[-4000:]) > 22
+    f, parts = tw.EchoCanceller(600, block=100, inputs=2, dtype=dtype), []
+    for x, d in zip(np.array_split(far, 37), np.array_split(mic, 37), strict=True):
+        parts += [f.process(x, d).output]
+        f = pickle.loads(pickle.dumps(f))
+    np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-8)
+
+
+@pytest.mark.parametrize(("voice", "least"), [(0, 30), (1, 20)])
+def test_a_steady_tone_from_the_far_end_is_echo(data, call, voice, least):
+    far = voice * call[0] + np.sin(2 * np.pi * 440 * TIME)
+    echo = heard(far, room(data, 200))
+    assert removed(far, echo / echo.std(), call[-1], 6) > least
+
+
+def test_given_weights_outlast_the_discovery_of_a_tone(data, call):
+    far, response = call[0][: 2 * RATE], room(data, 200)
+    echo, tone = heard(far, response), np.sin(2 * np.pi * 440 * TIME[: 2 * RATE])
+    output = tw.EchoCanceller(weights=response).process(far, echo + tone).output
+    assert decibels(echo, echo - output) > 20
 
 
 @pytest.mark.parametrize(("played", "gain"), [(1e-9, 1e-9), (3e4, 1), (1e-4, 3e4)])
@@ -260,8 +299,9 @@ def test_soak(data, call):
     assert ended > began - 1 > 35
 
 
+@pytest.mark.parametrize("tone", [0, 9])
 @pytest.mark.parametrize("dtype", REAL + COMPLEX)
-def test_any_level_leaves_a_state_that_can_be_saved(dtype):
+def test_any_level_leaves_a_state_that_can_be_saved(dtype, tone):
     rng, limits = np.random.default_rng(0), np.finfo(dtype)
     # Squares and their sums overflow around the square root of the range.
     exponents = limits.maxexp * np.r_[-1, -0.5, -0.4, 0, 0, 0, np.linspace(0.4, 0.51, 12), 0.97]
@@ -269,6 +309,7 @@ def test_any_level_leaves_a_state_that_can_be_saved(dtype):
         f = tw.EchoCanceller(96, block=32, dtype=dtype)
         for played, gain in 2 ** rng.choice(exponents, (6, 2)):
             far = noise(rng, rng.integers(400), dtype)
-            output, _ = f.process(played * far, gain * np.roll(far, 3), adapt=rng.random() < 0.9)
+            mic = np.roll(far, 3) + tone * np.sin(0.5 * np.arange(len(far)))
+            output, _ = f.process(played * far, gain * mic, adapt=rng.random() < 0.9)
             assert np.isfinite(output).all()
             f = pickle.loads(pickle.dumps(f))

@@ -9,7 +9,7 @@
 #define TW_PARTITIONED_H
 
 #include "../core/algorithm.h"
-#include "../core/fft.h"
+#include "../core/fft_parts.h"
 
 #define EACH_BIN(k, f) for (ptrdiff_t k = 0; k < (f)->bins; k += LANES)
 
@@ -126,11 +126,14 @@ static inline void block_spectrum(const partitioned *f, real *spectrum) {
     to_spectrum(f, spectrum);
 }
 
+static inline void padded_spectrum(const partitioned *f, planar taps, ptrdiff_t count,
+                                   real *spectrum) {
+    fft_forward_padded(f->plan, f->bins, f->work, taps, count, spectrum);
+}
+
 static inline void transform_partition(const partitioned *f, ptrdiff_t input, ptrdiff_t p) {
-    const ptrdiff_t count = partition_length(f, p);
-    copy(time_signal(f), advanced(taps_of(f, f->filter, input), p * f->block), count);
-    clear(advanced(time_signal(f), count), FFT_SAMPLES(f->bins) - count);
-    to_spectrum(f, section_spectrum(f, f->filter, input, p));
+    padded_spectrum(f, advanced(taps_of(f, f->filter, input), p * f->block), partition_length(f, p),
+                    section_spectrum(f, f->filter, input, p));
 }
 
 static inline void transform_taps(const partitioned *f) {
@@ -140,19 +143,16 @@ static inline void transform_taps(const partitioned *f) {
 }
 
 /* The gradient constraint: scales a partition's taps, and adds the lags of `change` that it owns.
- */
+ * Uses up `change`. */
 static inline void change_taps(const partitioned *f, ptrdiff_t input, ptrdiff_t p, real scale,
-                               const real *change) {
-    to_signal(f, change);
-    UNROLLED (part, PLANES) {
-        real *restrict taps = plane(taps_of(f, f->filter, input), part) + p * f->block;
-        const real *restrict lags = plane(time_signal(f), part);
-        for (ptrdiff_t i = 0, count = partition_length(f, p); i < count; i++)
-            taps[i] = scale * taps[i] + lags[i];
-    }
+                               real *change) {
+    fft_add_inverse(f->plan, f->bins, f->work, change, scale,
+                    advanced(taps_of(f, f->filter, input), p * f->block), partition_length(f, p));
 }
 
-static inline void add_products(const partitioned *f, real *sum, ptrdiff_t first, ptrdiff_t end) {
+static inline void add_products(const partitioned *shared, real *sum, ptrdiff_t first,
+                                ptrdiff_t end) {
+    const partitioned own = *shared, *f = &own; /* or each store would reload the sizes */
     for (ptrdiff_t input = 0; input < f->inputs; input++)
         for (ptrdiff_t p = first; p < end; p++) {
             const real *x = input_spectrum(f, input, p);
@@ -239,15 +239,15 @@ static inline void finish_piece(const partitioned *f) {
  * the Toeplitz matrix with that spectrum. Plain division per bin, which only preconditions here,
  * smears u beyond the block and can diverge on coloured input. After any number of rounds
  * u . e = u . T u, so a step along u cannot overshoot. Leaves u in `solution`; uses up `error`. */
-static inline void whiten_error(const partitioned *f, const real *power, int rounds) {
+static inline void whiten_error(const partitioned *shared, const real *power, int rounds) {
+    const partitioned own = *shared, *f = &own;
     clear_reals(f->solution, 2 * f->bins);
     clear_reals(f->direction, 2 * f->bins);
     real first = 0, last = 1;
     for (int round = 0; round < rounds; round++) {
         EACH_BIN(k, f)
         put_bin(f, f->product, k, bin_scaled(bin_at(f, f->error, k), 1 / load(power + k)));
-        to_signal(f, f->product);
-        block_spectrum(f, f->product);
+        fft_keep_samples(f->plan, f->bins, f->work, f->product, f->block, 2 * f->block);
         vec sum = splat(0);
         EACH_BIN(k, f)
         sum += bin_dot(bin_at(f, f->error, k), bin_at(f, f->product, k));
@@ -271,8 +271,7 @@ static inline void whiten_error(const partitioned *f, const real *power, int rou
         add_to_bin(f, f->solution, k, fft_scale(bin_at(f, f->direction, k), length));
         if (round + 1 == rounds)
             return;
-        to_signal(f, f->product);
-        block_spectrum(f, f->product);
+        fft_keep_samples(f->plan, f->bins, f->work, f->product, f->block, 2 * f->block);
         EACH_BIN(k, f)
         add_to_bin(f, f->error, k, fft_scale(bin_at(f, f->product, k), -length));
     }

@@ -15,12 +15,14 @@
  *   the same, weighted by W    its strong sections have changed: raise P there
  *
  * P starts at zero, and the third test discovers the echo, so no signal level is assumed. The
- * output is used only while it has a record of making the microphone quieter. */
+ * output is used only while it has a record of making the microphone quieter. Under a steady
+ * tone, hum or rumble, all of this works on signals from which that has been filtered out. */
 #include "echo_clock.h"
 #include "echo_evidence.h"
 #include "echo_far_offset.h"
 #include "echo_guards.h"
 #include "echo_notes.h"
+#include "echo_steady_noise.h"
 
 static tw_needs needs(const tw_config *config) {
     arena state = {0}, scratch = {0};
@@ -32,6 +34,7 @@ static void start(const tw_config *config, void *state) {
     const canceller c = open_state(config, state, NULL);
     const ptrdiff_t bins = c.f.bins;
     fft_plan(c.f.plan, bins);
+    plan_frames(&c.w);
     for (ptrdiff_t k = 0; k < bins; k++) {
         const double turns = ((double)k - (IS_COMPLEX ? 0 : 0.25)) / (double)bins;
         c.frequency[k] = (real)(FFT_TURN * (turns - round(turns)));
@@ -40,12 +43,14 @@ static void start(const tw_config *config, void *state) {
         c.decay[p] = (real)exp(-ROOM_DECAY * (double)p / (double)c.f.partitions);
     const double pace = MIN((double)c.f.block / USUAL_BLOCK, PACE_CAP),
                  path = pow(PATH_MEMORY, pace);
+    /* More taps suggest a higher sample rate, at which a vowel lasts for more blocks. */
+    const double tune_pace = pace * MIN(USUAL_TAPS / (double)c.f.taps, 1);
     *c.memory = (memories){pace,
                            pow(NEAR_MEMORY, pace),
                            pow(BIN_MEMORY, pace),
                            pow(GRADIENT_MEMORY, pace),
                            pow(FAR_MEMORY, pace),
-                           pow(NOTE_MEMORY, pace),
+                           {pow(NOTE_MEMORY, pace), pow(TUNE_MEMORY, tune_pace)},
                            {pow(VOLUME_MEMORY, pace), 0, path, path}};
 }
 
@@ -127,7 +132,8 @@ static real gradient_scale(const canceller *c) {
 static void update_sections(const canceller *c, verdict v) {
     const partitioned own = c->f, *f = &own;
     const real scale = gradient_scale(c), memory = (real)c->memory->gradient;
-    const real share = (real)(LEARNING * (double)f->now->learned / (double)f->block);
+    const double news = LEARNING * (1 - (1 - MUSIC_LEARNING) * c->found->music);
+    const real share = (real)(news * (double)f->now->learned / (double)f->block);
     const real slip = (real)(SLIDE_WANDER * fabs(applied_drift(c->found)) * (double)f->block);
     const vec ceiling = splat(v.ceiling);
     /* As P is raised, W fades: bins that the far end never excites would else wander without bound.
@@ -175,25 +181,14 @@ static void start_over(const canceller *c) {
     clear_reals(c->gradient, f->sections * 2 * f->bins);
     clear_reals(c->near_power, f->bins);
     clear_reals(c->far_power, f->bins);
-    clear_reals(c->note_turn, 2 * f->bins);
-    clear_reals(c->note_power, f->bins);
+    clear_reals(c->note_turn, NOTE_SPANS * 2 * f->bins);
+    clear_reals(c->note_power, NOTE_SPANS * f->bins);
     clear_reals(c->bin_scores, PATH_TESTS * f->bins);
     clear_reals(c->bin_evidence, f->bins);
     findings *found = c->found;
     memset(found->tests, 0, sizeof found->tests);
     found->drift = found->slide = found->trust = found->settled = 0;
     found->trusted = false;
-}
-
-/* Half the energy of the last two blocks of every input. */
-static double far_energy(const partitioned *f) {
-    vec sum = splat(0);
-    for (ptrdiff_t input = 0; input < f->inputs; input++) {
-        const real *x = input_spectrum(f, input, 0);
-        EACH_BIN(k, f)
-        sum += bin_power(bin_at(f, x, k));
-    }
-    return sum_lanes(sum) / (2 * (double)f->bins);
 }
 
 static double output_energy(const partitioned *f) {
@@ -209,7 +204,6 @@ static double output_energy(const partitioned *f) {
 static void adapt(const canceller *c) {
     const partitioned *f = &c->f;
     findings *found = c->found;
-    remove_offset(c);
     const double output = output_energy(f);
     const double far = far_energy(f), mic = energy_of(f->desired, f->block);
     const double error = energy_of(advanced(time_signal(f), f->block), f->block);
@@ -268,6 +262,32 @@ static void adapt(const canceller *c) {
         start_over(c);
 }
 
+static void end_block(const canceller *c, bool learning) {
+    const partitioned *f = &c->f;
+    steady_progress *steady = c->w.now;
+    const bool taught = take_errors(f, learning);
+    if (taught)
+        remove_offset(c);
+    const bool redesign = fits_whitener(c, taught) && taught && note_steady_noise(c);
+    canceller whitened = *c;
+    if (steady->active) {
+        whiten_block(c, taught);
+        whitened.f.ring = c->w.ring;
+    }
+    if (!taught)
+        return;
+    adapt(&whitened);
+    follow_far_offsets(c);
+    if (!redesign)
+        return;
+    /* The first steps are bold. What they made of loud noise would take minutes to unlearn,
+     * and the first frame's filter is too rough to have guarded them. */
+    const bool unguarded = steady->frames <= (steady->active ? 2 : EARLY_FRAMES);
+    design_whitener(c);
+    if (unguarded && steady->active && !steady->given && c->found->settled == 0)
+        start_over(c);
+}
+
 static void run(const tw_config *config, void *state, const stretch *s, bool learning) {
     const canceller c = open_state(config, state, s->scratch);
     findings *found = c.found;
@@ -283,10 +303,8 @@ static void run(const tw_config *config, void *state, const stretch *s, bool lea
         if (!found->in_use)
             usable = 0;
         clear(advanced(rest.y, usable), count - usable);
-        if (take_errors(&c.f, learning)) {
-            adapt(&c);
-            follow_far_offsets(&c);
-        }
+        if (c.f.now->filled == c.f.block)
+            end_block(&c, learning);
         finish_piece(&c.f);
     }
     if (learning)
@@ -317,6 +335,7 @@ static void write_weights(const tw_config *config, void *state, void *scratch,
     if (!c.found->trusted)
         start_over(&c);
     c.found->settled = 0;
+    c.w.now->given = true;
     write_taps(&c.f, weights);
     c.found->mic_peak = 0; /* the new weights have yet to be compared with the microphone */
     c.found->in_use = c.found->trusted = measure_strength(&c) > 0;
@@ -328,10 +347,11 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     const ptrdiff_t bins = c.f.bins;
     findings *found = c.found;
     exchange_partitions(&c.f, archive);
+    exchange_whitener(&c, archive);
     exchange_reals(archive, "uncertainty", c.uncertainty, c.f.sections * bins);
     exchange_reals(archive, "recent_gradient", c.gradient, c.f.sections * 2 * bins);
-    exchange_reals(archive, "note_turn", c.note_turn, 2 * bins);
-    exchange_reals(archive, "note_power", c.note_power, bins);
+    exchange_reals(archive, "note_turn", c.note_turn, NOTE_SPANS * 2 * bins);
+    exchange_reals(archive, "note_power", c.note_power, NOTE_SPANS * bins);
     exchange_reals(archive, "near_power", c.near_power, bins);
     exchange_reals(archive, "bin_evidence", c.bin_evidence, bins);
     exchange_reals(archive, "bin_scores", c.bin_scores, PATH_TESTS * bins);
@@ -349,6 +369,8 @@ static void exchange(const tw_config *config, void *state, void *scratch, tw_arc
     exchange_doubles(archive, "loudest", &found->loudest, 1);
     exchange_doubles(archive, "offset", found->offset, PLANES);
     exchange_doubles(archive, "offset_age", &found->offset_age, 1);
+    exchange_doubles(archive, "music", &found->music, 1);
+    require(archive, "music", found->music >= 0 && found->music <= 1);
     exchange_doubles(archive, "last_error", &found->last_error, 1);
     exchange_doubles(archive, "output_peak", &found->output_peak, 1);
     exchange_doubles(archive, "trust", &found->trust, 1);

@@ -81,15 +81,18 @@ static void discard_overflow(const canceller *c, planar y, ptrdiff_t count) {
         clear_reals(input_spectrum(&c->f, input, 0), 2 * c->f.bins);
 }
 
-/* Any overflow in the sections' other arrays reaches the weights. */
+/* Any overflow in the sections' other arrays reaches the taps. While their energy is finite, so
+ * are their spectra. */
 static bool has_overflowed(const canceller *c) {
     const ptrdiff_t bins = c->f.bins;
     double sum = c->found->drift + c->found->slide;
     for (int test = 0; test < TESTS; test++)
         sum += c->found->tests[test].variance + c->found->tests[test].information;
-    return !(isfinite(sum) && reals_finite(c->f.filter, c->f.sections * 2 * bins) &&
-             reals_finite(c->near_power, bins) && reals_finite(c->far_power, bins) &&
-             reals_finite(c->note_power, bins) && reals_finite(c->note_turn, 2 * bins) &&
+    for (ptrdiff_t input = 0; input < c->f.inputs; input++)
+        sum += energy_of(taps_of(&c->f, c->f.filter, input), c->f.taps);
+    return !(isfinite(sum) && reals_finite(c->near_power, bins) &&
+             reals_finite(c->far_power, bins) && reals_finite(c->note_power, NOTE_SPANS * bins) &&
+             reals_finite(c->note_turn, NOTE_SPANS * 2 * bins) &&
              reals_finite(c->bin_scores, PATH_TESTS * bins));
 }
 
