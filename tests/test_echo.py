@@ -142,6 +142,11 @@ def test_an_offset_in_the_far_end_costs_nothing(call, offset):
     assert removed(far + offset, echo, hiss, 6) > removed(far, echo, hiss, 6) - 1.5
 
 
+def test_an_offset_in_the_far_end_that_stops(call):
+    far, echo, _, _, hiss = call
+    assert removed(far + 3 * (TIME < 8), echo, hiss, 9, 12) > 35
+
+
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_each_loudspeaker_has_its_own_offset_in_any_chunks(dtype):
     far = noise(np.random.default_rng(0), (40_000, 2), dtype)

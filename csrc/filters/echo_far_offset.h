@@ -30,8 +30,9 @@ static void note_block_mean(far_offset *o, double mean, double pace) {
     const double spread = o->variance + o->mean * o->mean,
                  bound = spread > 0 ? 10 * sqrt(spread) : INFINITY;
     const double change = clamp(mean - o->mean, -bound, bound);
-    if (!isfinite(change * change + spread) || fabs(mean) < 1e-5 * fabs(o->removed)) {
-        *o = (far_offset){0}; /* overflow, or true silence */
+    const bool ended = fabs(mean) < fabs(o->removed) / 2 && change * change > 100 * o->variance;
+    if (!isfinite(change * change + spread) || ended || fabs(mean) < 1e-5 * fabs(o->removed)) {
+        *o = (far_offset){0}; /* the last is true silence */
         return;
     }
     o->age = MIN(o->age + 1, FAR_OFFSET_BLOCKS / pace);
