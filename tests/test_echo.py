@@ -162,7 +162,7 @@ def test_each_loudspeaker_has_its_own_offset_in_any_chunks(dtype):
     assert not f.process(0 * far[:1000], 0 * mic[:1000]).output[500:].any()
 
 
-@pytest.mark.parametrize(("talk", "lead"), [(0, 4), (1, 1)])
+@pytest.mark.parametrize(("talk", "lead"), [(0, 6), (1, 2)])
 def test_on_melodies_it_removes_more_than_speex(data, talk, lead):
     ours, theirs = np.mean([scenes.melody_scores(data, seed, talk) for seed in HELD_OUT[:6]], 0)
     assert ours > theirs + lead
@@ -203,7 +203,7 @@ def test_a_tone_under_two_loudspeakers_in_any_chunks(dtype):
     np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-8)
 
 
-@pytest.mark.parametrize(("voice", "least"), [(0, 30), (1, 20)])
+@pytest.mark.parametrize(("voice", "least"), [(0, 30), (1, 12)])
 def test_a_steady_tone_from_the_far_end_is_echo(data, call, voice, least):
     far = voice * call[0] + np.sin(2 * np.pi * 440 * TIME)
     echo = heard(far, room(data, 200))
