@@ -104,8 +104,8 @@ def test_audio_as_users_hold_it(kind):
 @both_classes
 def test_ctrl_c_leaves_the_filter_usable(kind):
     f, endless = kind(1 << 17), np.broadcast_to(np.float32(1), 10**8)
-    threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
         f.process(endless, endless)
     assert np.isfinite(f.process(WHITE[:600], WHITE[:600])).all()
 

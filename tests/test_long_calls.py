@@ -1,9 +1,9 @@
 """What can happen during a call: divergence, Ctrl-C, a second thread, more data than memory."""
 
 import _thread
+import contextlib
 import pickle
 import threading
-import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,8 +57,8 @@ def endless(count=10**8):
 def test_ctrl_c_leaves_the_filter_as_it_was(build):
     f = build()
     before = pickle.dumps(f)
-    threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
         f.process(*endless())
     assert pickle.dumps(f) == before
     assert np.isfinite(f.process(*endless(10))).all()
@@ -66,14 +66,13 @@ def test_ctrl_c_leaves_the_filter_as_it_was(build):
 
 def test_a_second_thread_is_refused():
     x, d = identification(20_000, 128)
-    f, results, refusals = tw.RLS(128), [], 0
+    f, results, refusals = tw.RLS(128), [], []
 
     def work():
-        while not results:
-            try:
+        # The other thread may get no time on a core during any one call.
+        while not results or (len(results) < 200 and not refusals):
+            with contextlib.suppress(RuntimeError):
                 results.append(f.process(x, d))
-            except RuntimeError:
-                time.sleep(0)
 
     worker = threading.Thread(target=work)
     worker.start()
@@ -81,9 +80,10 @@ def test_a_second_thread_is_refused():
         try:
             f.predict(x[:1])
         except RuntimeError as error:
-            refusals += "another thread" in str(error)
-    assert refusals
-    np.testing.assert_array_equal(results[0], tw.RLS(128).process(x, d))
+            refusals.append(str(error))
+    assert "another thread" in refusals[0]
+    alone = tw.RLS(128)
+    np.testing.assert_array_equal(results, [alone.process(x, d) for _ in results])
 
 
 def test_threads_may_copy_one_filter_at_once():
