@@ -140,6 +140,22 @@ def test_formats(name, subtype, output, written, least):
     assert removed_at_end(mic, clean[: len(mic)]) > least
 
 
+@pytest.mark.parametrize("hertz", [0, 50])
+def test_finds_the_delay_under_an_offset_or_loud_hum(hertz):
+    far, mic = call(6, 9600)
+    steady = 0.8 * np.cos(2 * np.pi * hertz * np.arange(len(mic)) / RATE)
+    write(far, mic / 4 + steady, subtype="FLOAT")
+    assert removed_at_end(mic / 4, cancel() - steady) > 12
+
+
+def test_a_long_mp3_is_read_without_complaint(capfd):
+    far, mic = call(65)
+    write(far, mic)
+    soundfile.write("mic.mp3", mic, RATE)
+    cancel("--tail", "0.05", mic="mic.mp3")
+    assert not capfd.readouterr().err
+
+
 @pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT"])
 def test_without_an_echo_every_bit_passes(subtype, capsys):
     mic = np.r_[-1, 1, np.random.default_rng(1).uniform(-1, 1, 11 * RATE)]

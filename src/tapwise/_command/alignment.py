@@ -27,7 +27,9 @@ SEARCHED_CHANNELS = 2  # the loudest of each file
 
 
 def energy(samples: NDArray[Any]) -> float:
-    return float(np.vdot(samples, samples))
+    """That of the steps, in which an offset, hum or rumble cannot drown the echo."""
+    steps = np.diff(samples, axis=0)
+    return float(np.vdot(steps, steps))
 
 
 def loudest(samples: NDArray[Any]) -> NDArray[Any]:
@@ -43,7 +45,8 @@ def profile(canceller: EchoCanceller) -> NDArray[Any]:
 
 def spliced(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
     """`old` and then `new`, changing over where that leaves the least energy."""
-    change = np.r_[0, np.cumsum((old**2 - new**2).sum(axis=1))].argmin()
+    before, after = (np.diff(a, axis=0, prepend=a[:1]) for a in (old, new))
+    change = np.r_[0, np.cumsum((before**2 - after**2).sum(axis=1))].argmin()
     return np.concatenate([old[:change], new[change:]])
 
 

@@ -28,6 +28,13 @@ def blaming(action: str, path: str) -> Iterator[None]:
         raise ValueError(f"cannot {action} {path!r}: {error.error_string}") from None
 
 
+class ForwardFile(soundfile.SoundFile):
+    """soundfile would seek after each read, at which the MP3 decoder prints errors."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 class Source:
     """Reads forward only, since pipes and some codecs cannot seek."""
 
@@ -35,9 +42,9 @@ class Source:
         self.path = path
         # Python's open() says why a file is out of reach; libsndfile closes its own descriptor.
         with open(path, "rb") as file, blaming("read", path):
-            self.file = files.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
+            self.file = files.enter_context(ForwardFile(os.dup(file.fileno())))
         self.rate, self.channels = self.file.samplerate, self.file.channels
-        self.frames = self.file.frames if self.file.seekable() else None
+        self.frames = self.file.frames if soundfile.SoundFile.seekable(self.file) else None
         self.position = 0
         self._recent = np.zeros((0, self.channels), np.float32)
 
