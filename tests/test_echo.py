@@ -244,6 +244,15 @@ def test_at_48_khz(call, block):
     assert removed(far, echo, near, 8, rate=3 * RATE, taps=12288, block=block) > 30
 
 
+@pytest.mark.parametrize("seed", [78, 80, 82])
+def test_an_empty_top_band_is_not_taken_for_noise(data, seed):
+    rng = np.random.default_rng(seed)
+    far = speech(data, "axb", 8 * RATE, rng)
+    signals = far, heard(far, room(data, 300)), 0.01 * noise(rng, len(far))
+    upsampled = (resample_poly(a, 3, 1) for a in signals)
+    assert removed(*upsampled, 3, rate=3 * RATE, taps=12288, block=768) > 12
+
+
 @pytest.mark.parametrize("content", ["two voices", "one voice in stereo", "the same twice"])
 def test_two_loudspeakers(data, call, content):
     first, _, _, other, hiss = call

@@ -277,6 +277,8 @@ static void end_block(const canceller *c, bool learning) {
     if (!taught)
         return;
     adapt(&whitened);
+    if (steady->active)
+        restate_error(c);
     follow_far_offsets(c);
     if (!redesign)
         return;

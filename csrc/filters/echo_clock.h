@@ -4,10 +4,30 @@
 
 #include "echo_state.h"
 
+enum { POINTS = 2 * SLIDE_REACH + 1, SLID_VECTORS = TAP_MARGIN / LANES };
+
+/* Each group of taps is stored only once the next has been read. The margins end as zeros. */
+INLINE void convolve_in_place(real *taps, ptrdiff_t count, const real *weights) {
+    vec waiting[SLID_VECTORS] = {0};
+    ptrdiff_t i = 0;
+    for (; i < count; i += TAP_MARGIN) {
+        vec sums[SLID_VECTORS][2] = {0};
+        UNROLLED (j, POINTS)
+            UNROLLED (v, SLID_VECTORS)
+                sums[v][j % 2] += weights[j] * load(taps + i + v * LANES + SLIDE_REACH - j);
+        UNROLLED (v, SLID_VECTORS) {
+            store(taps + i - TAP_MARGIN + v * LANES, waiting[v]);
+            waiting[v] = sums[v][0] + sums[v][1];
+        }
+    }
+    UNROLLED (v, SLID_VECTORS)
+        store(taps + i - TAP_MARGIN + v * LANES, waiting[v]);
+    clear_reals(taps + count, i - count);
+}
+
 /* Delays the taps by a fraction of a sample, with a windowed sinc. */
 static void slide_taps(const canceller *c, double delay) {
     const partitioned *f = &c->f;
-    enum { POINTS = 2 * SLIDE_REACH + 1 };
     real weights[POINTS];
     double total = 0;
     for (int j = 0; j < POINTS; j++) {
@@ -17,16 +37,8 @@ static void slide_taps(const canceller *c, double delay) {
     for (int j = 0; j < POINTS; j++)
         weights[j] /= (real)total;
     for (ptrdiff_t input = 0; input < f->inputs; input++)
-        for (int part = 0; part < PLANES; part++) {
-            real *taps = plane(taps_of(f, f->filter, input), part), *slid = c->row;
-            for (ptrdiff_t i = 0, count = f->taps; i < count; i += LANES) {
-                vec sums[2] = {0};
-                UNROLLED (j, POINTS)
-                    sums[j % 2] += weights[j] * load(taps + i + SLIDE_REACH - j);
-                store(slid + i, sums[0] + sums[1]);
-            }
-            memcpy(taps, slid, f->taps * sizeof(real));
-        }
+        for (int part = 0; part < PLANES; part++)
+            convolve_in_place(plane(taps_of(f, f->filter, input), part), f->taps, weights);
 }
 
 /* From 0 to 1. On a tone, sliding the taps cannot be told from adapting them, and the two would

@@ -44,7 +44,8 @@ static const double MIN_SLIDE = 1e-3, SLIDE_WIDTH = 22, SLIDE_WANDER = 0.3;
 static const double FAR_OFFSET_BLOCKS = 500, FAR_OFFSET_FEWEST = 8, FAR_OFFSET_THRESHOLD = 8;
 /* Steady noise: ratios of powers, and a memory per frame. */
 static const double STEADY_RISE = 10, STEADY_FALL = 1e-3, FRAME_MEMORY = 0.9;
-static const double ECHO_MARGIN = 2, MUSIC_MARGIN = 20, UNEXPLAINED = 0.4, PEAKED = 8;
+static const double ECHO_MARGIN = 2, MUSIC_MARGIN = 20, UNEXPLAINED = 0.4;
+static const double PEAKED = 8, CLEARER = 4;
 static const double LINE_HEIGHT = 20, FAINTEST_LINE = 0.01, WHITE_FLOOR = 3e-3, MUSIC_FLOOR = 0.1;
 static const double SMOOTH_LAGS = 0.2; /* of the whitener's length */
 /* Whether the output is used. */
@@ -121,7 +122,7 @@ typedef struct {
     /* Scratch. */
     planar centred;
     real *strength; /* mean |W|^2 per section */
-    real *residual, *reach, *error_power, *power, *path, *strong_path, *row;
+    real *residual, *reach, *error_power, *power, *path, *strong_path;
 } canceller;
 
 static whitener lay_out_whitener(const partitioned *f, arena *state, arena *scratch) {
@@ -172,7 +173,6 @@ static canceller lay_out(const tw_config *config, arena *state, arena *scratch) 
     c.power = take_reals(scratch, bins);
     c.path = take_reals(scratch, 2 * bins);
     c.strong_path = take_reals(scratch, 2 * bins);
-    c.row = take_reals(scratch, c.f.row);
     return c;
 }
 

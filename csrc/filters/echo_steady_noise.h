@@ -94,16 +94,21 @@ static bool note_steady_noise(const canceller *c) {
     return due;
 }
 
-/* Whether the noise is far from flat, and much of it is above the far end's power times `gain`. */
+/* Whether the noise is far from flat, much of it is above the far end's power times `gain`, and the
+ * far end would stand out better without it. Audio that leaves its top band empty fails the last.
+ */
 static bool needs_whitening(const whitener *w, real mean, real gain) {
-    vec roots = splat(0), unexplained = roots;
+    vec roots = splat(0), unexplained = roots, clearer = roots;
     for (ptrdiff_t k = 0; k < w->bins; k += LANES) {
-        const vec noise = load(w->noise + k), relative = noise * (1 / mean);
+        const vec noise = load(w->noise + k), relative = noise * (1 / mean), far = load(w->far + k);
         roots += eighth_root(relative + (real)WHITE_FLOOR);
-        unexplained += keep((mask)(noise > gain * load(w->far + k)), relative);
+        unexplained += keep((mask)(noise > gain * far), relative);
+        clearer += far / (relative + (real)WHITE_FLOOR);
     }
-    return PEAKED * pow(sum_lanes(roots) / (double)w->bins, 8) < 1 &&
-           sum_lanes(unexplained) > UNEXPLAINED * (double)w->bins;
+    const double bins = (double)w->bins;
+    return PEAKED * pow(sum_lanes(roots) / bins, 8) < 1 &&
+           sum_lanes(unexplained) > UNEXPLAINED * bins &&
+           sum_lanes(clearer) >= CLEARER * bins * frame_mean(w, w->far);
 }
 
 /* The bin with the j-th frequency. See fft.h: a real spectrum's go up and come back down. */

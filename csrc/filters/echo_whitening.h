@@ -90,6 +90,22 @@ static void whiten_block(const canceller *c, bool taught) {
     put_bin(f, f->estimate, k, fft_sub(bin_at(f, f->estimate, k), bin_at(f, f->product, k)));
 }
 
+/* New weights make the error jump between blocks, and the filter would amplify that click. So the
+ * block just learned from is remembered with the error that they would have left. */
+static void restate_error(const canceller *c) {
+    const partitioned *f = &c->f;
+    const planar error = last_block(c, ERROR_STREAM), mic = last_block(c, MIC_STREAM);
+    clear_reals(f->product, 2 * f->bins);
+    add_products(f, f->product, 0, f->partitions);
+    to_signal(f, f->product);
+    if (!(energy_of(advanced(time_signal(f), f->block), f->block) < REAL_MAX))
+        return;
+    keep_wanted(f, error);
+    UNROLLED (part, PLANES)
+        for (ptrdiff_t i = 0, count = f->block; i < count; i++)
+            plane(error, part)[i] = plane(mic, part)[i] - plane(error, part)[i];
+}
+
 static void drop_whitener(const canceller *c) {
     const partitioned *f = &c->f;
     c->w.now->active = false;
