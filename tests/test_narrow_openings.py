@@ -52,8 +52,9 @@ def test_broadband_input_brings_no_burst(kind, taps, inputs, forgetting, opening
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("opening", ["sweep", "rumble"])
-def test_nor_if_the_system_is_longer_than_the_filter(kind, opening):
-    x, truth, d = scene(opening, 24, level=1e-5)
+@pytest.mark.parametrize("seed", [0, 6, 12])
+def test_nor_if_the_system_is_longer_than_the_filter(kind, opening, seed):
+    x, truth, d = scene(opening, 24, level=1e-5, seed=seed)
     assert abs(kind(8).process(x, d).output - truth).max() < 2 * abs(d).max()
 
 
@@ -105,6 +106,18 @@ def test_steady_input_is_not_shrunk_however_noisy_the_target(kind, forgetting, d
         for start in (None, 1.0)
     )
     assert_close(default[3000:], textbook[3000:], dtype)
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 4])
+@pytest.mark.parametrize("forgetting", [0.5, 0.7, 0.8])
+def test_nor_under_a_short_memory_with_few_weights(inputs, forgetting):
+    rng = np.random.default_rng(0)
+    x, d = noise(rng, (5000, inputs)), noise(rng, 5000)
+    default, exact = (
+        tw.RLS(inputs=inputs, forgetting=forgetting, regularization=start).process(x, d).output
+        for start in (None, 0)
+    )
+    assert_close(default[50:], exact[50:])
 
 
 @pytest.mark.parametrize("dtype", REAL)

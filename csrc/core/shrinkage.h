@@ -11,8 +11,7 @@
 
 enum { FORGETTING, REGULARIZATION, WINDUP_GUARD };
 
-/* A delay line's default prior, as a share of one sample's energy; the guard keeps it as a floor.
- */
+/* A delay line's default prior, as a share of one sample's energy; also the guard's floor. */
 #define LINE_PRIOR 1e-2
 
 /* A sample's residual, conversion * |error|^2, has the noise's power as its mean. */
@@ -29,10 +28,12 @@ INLINE void start_warmup(shrinkage *k, const tw_config *config) {
 }
 
 /* Below this conversion factor a sample is an extrapolation. Steady input of any spectrum has a
- * geometric mean of forgetting^weights, and the further that is from 1, the wider the scatter. */
+ * geometric mean of forgetting^weights, and the further that is from 1, the wider the scatter. A
+ * short memory widens it too, however few the weights. */
 #define HIGHEST_THRESHOLD 0.25
 INLINE double extrapolation_threshold(const tw_config *config) {
-    return HIGHEST_THRESHOLD * pow(config->parameter[FORGETTING], 2.0 * weight_count(config));
+    return HIGHEST_THRESHOLD *
+           pow(config->parameter[FORGETTING], 2.0 * MAX(weight_count(config), 8));
 }
 
 INLINE bool extrapolates(const tw_config *config, double conversion) {
@@ -70,7 +71,9 @@ NOINLINE double share_to_show(const shrinkage *k, const tw_config *config, plana
         const double explained = MAX(8 * line_growth(k, config, u) * conversion, k->peak / output);
         share = MIN(explained, share);
     }
-    return MAX(share, conversion / extrapolation_threshold(config));
+    /* All of it at the threshold. A wild output grows as 1 / sqrt(conversion), so fall quickly. */
+    const double nearness = conversion / extrapolation_threshold(config);
+    return MAX(share, nearness * nearness);
 }
 
 /* Takes note of a sample whose fitted output is y, and returns the output to show. */
