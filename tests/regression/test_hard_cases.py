@@ -161,3 +161,14 @@ def test_epoch_seconds_beside_a_full_set_of_dummies():
     results = RollingOLS(y, x, 60).fit()
     assert_allclose(results.params[59:, [0, 2]], exact.params[:, [0, 2]], rtol=1e-8)
     assert results.k_constant == 1
+
+
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+def test_an_infinity_among_those_dummies_is_only_a_missing_value(infinity):
+    y, rows = sample(300, 1)[1], np.arange(300)
+    x = np.c_[np.eye(3)[rows % 3], 1.7e12 + rows]
+    x[5, 1] = np.nan
+    expected = RollingOLS(y, x, 20).fit().params[19:]
+    x[5, 1] = infinity
+    assert np.isfinite(expected).all()
+    assert_allclose(RollingOLS(y, x, 20).fit().params[19:], expected, rtol=1e-12)

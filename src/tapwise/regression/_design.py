@@ -227,16 +227,19 @@ def _full_dummies(x: np.ndarray, candidates: list[int]) -> list[int]:
     def is_dummy(column: np.ndarray) -> bool:
         return not ((column != 0) & (column != 1) & np.isfinite(column)).any()
 
+    def known(columns: int | list[int]) -> np.ndarray:
+        return np.where(np.isinf(x[:, columns]), np.nan, x[:, columns])
+
     dummies = [j for j in candidates if is_dummy(x[:GLANCE, j]) and is_dummy(x[:, j])]
     total, first = np.zeros(len(x) if dummies else 0), 0
     for last, j in enumerate(dummies):
-        total += x[:, j]
+        total += known(j)
         while (total > 1).any() and first <= last:
-            total -= x[:, dummies[first]]
+            total -= known(dummies[first])
             first += 1
         if last > first and not (total < 1).any():
             chosen = dummies[first : last + 1]
             # `total` is NaN wherever a column tried earlier was missing.
-            if not (abs(x[:, chosen].sum(axis=1) - 1) > 0).any():
+            if not (abs(known(chosen).sum(axis=1) - 1) > 0).any():
                 return chosen
     return []
