@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     scalar gain;
     real even, per_size; /* k = even + per_size * |w| */
+    bool wide; /* a constant: so many weights that operations count for more than waiting */
 } pending;
 
 #include "../engine/sweep.h"
@@ -29,6 +30,11 @@ INLINE own_state take_own(const tw_config *config, arena *memory) {
 INLINE vec size_of(cvec w) { return IS_COMPLEX ? vsqrt(cv_abs2(w)) : vabs(w.re); }
 
 INLINE cvec updated(const pending *p, cvec w, cvec before) {
+    if (p->wide) {
+        const cvec even = cv_splat(scaled(p->gain, p->even)),
+                   sized = cv_splat(scaled(p->gain, p->per_size));
+        return cv_mul_add(w, cv_add(even, cv_scaled(sized, size_of(w))), cv_conjugate(before));
+    }
     const vec share = p->even + p->per_size * size_of(w);
     return cv_mul_add(w, cv_splat(p->gain), cv_scaled(cv_conjugate(before), share));
 }
@@ -56,12 +62,15 @@ INLINE bool conclude(direct_filter *f, pending *p, const real sums[SUMS], scalar
         divisor = divisor > SILENT_ENERGY ? divisor : INFINITY;
     }
     const scalar push = scaled(sub(d, *y), f->own.step);
-    *p = (pending){{push.re / divisor, push.im / divisor}, even * norm, sized};
+    *p = (pending){{push.re / divisor, push.im / divisor}, even * norm, sized, p->wide};
     return true;
 }
 
 INLINE ptrdiff_t learn_run(direct_filter *f, const stretch *s, ptrdiff_t t, ptrdiff_t end) {
-    return sweep_run(f, &(pending){ZERO}, regressor(f->config, s, t), s, t, end);
+    const planar first = regressor(f->config, s, t);
+    if (!IS_COMPLEX && f->n >= 32 * LANES)
+        return sweep_run(f, &(pending){.wide = true}, first, s, t, end);
+    return sweep_run(f, &(pending){.wide = false}, first, s, t, end);
 }
 
 INLINE void exchange_own(const direct_filter *f, tw_archive *archive) {}
