@@ -226,6 +226,7 @@ static ptrdiff_t learn_frame(learner *l, const frames *f, ptrdiff_t t) {
     clear(f->gains, f->hop);
     queued_block room[2];
     block_queue q = new_queue(l, room, t, t + f->hop);
+    q.linear = false; /* correcting the frame fills the wait, so preparing would only add work */
     lag_sums sums = known_lags(f->products, u, l->n);
     const product_source source = {slide_lags, &sums};
     double decay = 1;
