@@ -3,7 +3,7 @@ import pytest
 from reference import regressors
 from reference.lms import lms, nlms
 from scipy.signal import fftconvolve
-from support import COMPLEX, REAL, H, assert_close, decibels, noise, through
+from support import COMPLEX, REAL, H, assert_close, decibels, identification, noise, through
 
 import tapwise as tw
 
@@ -104,3 +104,13 @@ def test_it_tracks_again_after_one_huge_sample(dtype):
     f = tw.NLMS(16, dtype=dtype)
     f.process(x, d)
     np.testing.assert_allclose(f.weights[:4], H[::-1], atol=0.02)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize(("taps", "inputs"), [(1, None), (3, None), (None, 3), (None, 4), (2, 2)])
+def test_a_trace_of_few_weights_is_what_each_update_finds(taps, inputs, dtype):
+    x, d = identification(100, taps, inputs, dtype)
+    traced, stepped = (tw.NLMS(taps, inputs=inputs, dtype=dtype) for _ in range(2))
+    for k, weights in enumerate(traced.trace(x, d).weights):
+        assert_close(weights, stepped.weights, dtype, scale=1)
+        stepped.update(x[k], d[k])

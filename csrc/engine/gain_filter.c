@@ -28,7 +28,7 @@ tw_needs gain_needs(const gain_rule *rule, const tw_config *config) {
 
 /* Learns from t until `end`, or a sample that is too loud or not finite. Returns how far. */
 INLINE ptrdiff_t learn_run(learner *l, ptrdiff_t t, ptrdiff_t end) {
-    if (l->n <= FEW_WEIGHTS && !l->leaky && !l->s->trace) {
+    if (l->n <= FEW_WEIGHTS && !l->leaky) {
         real zeros[FEW_WEIGHTS] = {0};
         const planar before = l->rule->uses_overlap ? regressor_before(l, t) : planes(zeros, 0);
         return l->rule->learn_few(&l->context, l->config, l->state.w, before, l->s, t, end);

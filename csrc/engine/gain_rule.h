@@ -128,16 +128,26 @@ INLINE bool resolve_block(scalar (*gain)(rule_context *, sample), const gain_rul
     return true;
 }
 
+/* Where export_weights puts weight i. */
+INLINE ptrdiff_t users_place(const tw_config *config, ptrdiff_t i) {
+    return (i % config->inputs + 1) * config->taps - 1 - i / config->inputs;
+}
+
 /* Each update waits a sample, and the overlap makes up for it: again only one operation is between
  * one gain and the next error. */
 INLINE ptrdiff_t learn_in_registers(scalar (*gain)(rule_context *, sample), const gain_rule *rule,
-                                    const int n, rule_context *shared, planar u, planar weights,
-                                    planar before, const stretch s, ptrdiff_t t, ptrdiff_t end) {
+                                    const int n, rule_context *shared, const tw_config *config,
+                                    planar weights, planar before, const stretch s, ptrdiff_t t,
+                                    ptrdiff_t end) {
     const ptrdiff_t spacing = row_spacing(&s);
     rule_context context = *shared;
+    planar u = regressor(config, &s, t);
     scalar w[FEW_WEIGHTS], last[FEW_WEIGHTS], latest = ZERO;
-    UNROLLED (i, n)
+    ptrdiff_t place[FEW_WEIGHTS];
+    UNROLLED (i, n) {
         w[i] = at(weights, i), last[i] = at(before, i);
+        place[i] = s.trace ? users_place(config, i) : 0;
+    }
     for (; t < end; t++, u = advanced(u, s.pitch)) {
         scalar row[FEW_WEIGHTS], y;
         sample now;
@@ -157,6 +167,9 @@ INLINE ptrdiff_t learn_in_registers(scalar (*gain)(rule_context *, sample), cons
         }
         UNROLLED (i, n)
             w[i] = mul_add(w[i], latest, conjugate(last[i])), last[i] = row[i];
+        if (UNLIKELY(s.trace != NULL))
+            UNROLLED (i, n)
+                packed_put(s.trace + t * s.trace_pitch, place[i], w[i]);
         now.error = mul_sub(sub(at(s.d, t), y), latest, now.overlap);
         put(s.y, t, mul_add(y, latest, now.overlap));
         latest = gain(&context, now);
@@ -226,8 +239,7 @@ void gain_exchange(const gain_rule *, const tw_config *, void *state, tw_archive
                                const stretch *s, ptrdiff_t t, ptrdiff_t end) {                     \
         UNROLLED (i, FEW_WEIGHTS)                                                                  \
             if (weight_count(config) == i + 1)                                                     \
-                t = learn_in_registers(gain, &rule, i + 1, c, regressor(config, s, t), w, before,  \
-                                       *s, t, end);                                                \
+                t = learn_in_registers(gain, &rule, i + 1, c, config, w, before, *s, t, end);      \
         return t;                                                                                  \
     }                                                                                              \
     static void resolve_bank(rule_bank *b, ptrdiff_t vectors) {                                    \
