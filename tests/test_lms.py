@@ -110,7 +110,7 @@ def test_it_tracks_again_after_one_huge_sample(dtype):
 @pytest.mark.parametrize(("taps", "inputs"), [(1, None), (3, None), (None, 3), (None, 4), (2, 2)])
 def test_a_trace_of_few_weights_is_what_each_update_finds(taps, inputs, dtype):
     x, d = identification(100, taps, inputs, dtype)
-    traced, stepped = (tw.NLMS(taps, inputs=inputs, dtype=dtype) for _ in range(2))
+    traced, stepped = (tw.NLMS(taps, inputs=inputs, eps=0.1, dtype=dtype) for _ in range(2))
     for k, weights in enumerate(traced.trace(x, d).weights):
         assert_close(weights, stepped.weights, dtype, scale=1)
         stepped.update(x[k], d[k])
