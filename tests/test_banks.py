@@ -216,3 +216,11 @@ def test_workers_in_a_forked_child():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_threads_that_share_each_row_in_whole_cache_lines(dtype):
+    x, d = signals(3000, 64, dtype=dtype)
+    x[2000, 40] = np.nan
+    one, two = (tw.NLMS(8, channels=64, dtype=dtype, workers=w).process(x, d) for w in (1, 2))
+    np.testing.assert_array_equal(two, one)

@@ -28,6 +28,7 @@ typedef struct {
     bool (*run_channels)(const tw_filter *, const tw_call *, ptrdiff_t from, ptrdiff_t to, void *);
     void *scratch; /* for run_channels */
     bank_workspace work;
+    bool crowded; /* see `bank` */
 } bank_job;
 
 INLINE size_t lane_scratch(const tw_filter *f, bool shared_input) {
@@ -197,7 +198,7 @@ NOINLINE bool run_together(const bank_job *j, const tw_call *call, ptrdiff_t fro
               arranged.x,        !call->x.channel && lines_agree(f, from, to),
               arranged.d,        arranged.y,
               arranged.e,        j->work.rest,
-              f->channels};
+              f->channels,       j->crowded};
     b.x.data = element(&b.x, 0, from), b.d.data = element(&b.d, 0, from);
     b.y.data = element(&b.y, 0, from), b.e.data = element(&b.e, 0, from);
     done &= ((const algorithm *)f->algorithm)->learn_bank(&b);

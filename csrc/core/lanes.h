@@ -27,6 +27,7 @@ typedef struct {
     tw_array d, y, e;        /* neighbouring channels are neighbours in memory */
     void *scratch;
     ptrdiff_t all_channels; /* the filter's */
+    bool crowded;           /* other threads write close by, in each row of y and e */
 } bank;
 
 INLINE char *element(const tw_array *a, ptrdiff_t t, ptrdiff_t channel) {
@@ -84,6 +85,22 @@ INLINE void store_items(char *to, cvec value, ptrdiff_t count) {
         packed_store((real *)to, 0, value, LANES);
     else
         packed_store((real *)to, 0, value, count);
+}
+
+/* Processors fetch the lines around those that a thread writes, so threads that share rows take
+ * each other's; between distant cores that costs more than a short filter. Streaming avoids it,
+ * if the `vectors` that are written together, from channel `first`, make whole cache lines. */
+INLINE bool should_stream(const bank *b, int first, int vectors) {
+    const uintptr_t starts =
+        (uintptr_t)element(&b->y, 0, first) | (uintptr_t)element(&b->e, 0, first);
+    return b->crowded && first + vectors * LANES <= b->channels &&
+           (starts | b->y.time | b->e.time | vectors * PLANES * VECTOR_BYTES) % CACHE_LINE == 0;
+}
+
+INLINE void stream_items(char *to, cvec value) {
+    store_streaming((real *)to, IS_COMPLEX ? zip_low(value.re, value.im) : value.re);
+    if (IS_COMPLEX)
+        store_streaming((real *)to + LANES, zip_high(value.re, value.im));
 }
 
 /* Lane l of to[i * pitch] is real i of row l, for i below `count`. The rows are `stride` bytes

@@ -215,6 +215,16 @@ INLINE void store_first(real *to, vec value, ptrdiff_t count) {
 }
 #endif
 
+/* An aligned store that neither fetches its cache line nor keeps it. Other threads are sure to see
+ * it only after finish_streaming. */
+#ifdef X86
+INLINE void store_streaming(real *to, vec value) { X86(stream)(to, value); }
+INLINE void finish_streaming(void) { _mm_sfence(); }
+#else
+INLINE void store_streaming(real *to, vec value) { store(to, value); }
+INLINE void finish_streaming(void) {}
+#endif
+
 /* Keeps a vector that several multiplications share from being loaded anew by each. */
 INLINE vec once(vec value) {
 #if defined(X86)

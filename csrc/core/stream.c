@@ -223,7 +223,8 @@ NOINLINE bool run_many(const tw_filter *f, const tw_call *call, ptrdiff_t from, 
                        void *scratch) {
     arena memory = {scratch};
     take_workspace(f, &memory);
-    const bank_job j = {f, run_channels, scratch, take_bank_workspace(f, &memory)};
+    const bool crowded = to - from < f->channels && (to - from) * ITEM_BYTES < 16 * CACHE_LINE;
+    const bank_job j = {f, run_channels, scratch, take_bank_workspace(f, &memory), crowded};
     return run_bank(&j, call, from, to);
 }
 

@@ -267,6 +267,7 @@ INLINE ptrdiff_t run_team(const team *shared, const ptrdiff_t inputs) {
     const bank b = *m.bank;
     const bool guarded = m.rules->guarded, overlaps = m.rule->uses_overlap;
     const ptrdiff_t sample = PLANES * inputs, length = PLANES * m.n;
+    const bool streaming = should_stream(&b, m.groups->first, m.count);
     ptrdiff_t start = 0, lap = 0;
     for (ptrdiff_t t = 0; t < b.count; t++, start += sample, lap++) {
         const bool full = start + length == m.samples * sample;
@@ -313,12 +314,17 @@ INLINE ptrdiff_t run_team(const team *shared, const ptrdiff_t inputs) {
             const cvec error = cv_sub(target, output);
             set_rule_lanes(m.rules->error, at, error);
             store(m.rules->energy + at, energy);
-            store_items(y + offset, output, g->channels);
-            store_items(e + offset, error, g->channels);
             prefetch_span(d + offset, AHEAD * b.d.time, LANES * ITEM_BYTES);
-            UNROLLED (p, PLANES) {
-                prefetch(y + offset, AHEAD * b.y.time + p * VECTOR_BYTES);
-                prefetch(e + offset, AHEAD * b.e.time + p * VECTOR_BYTES);
+            if (streaming) {
+                stream_items(y + offset, output);
+                stream_items(e + offset, error);
+            } else {
+                store_items(y + offset, output, g->channels);
+                store_items(e + offset, error, g->channels);
+                UNROLLED (p, PLANES) {
+                    prefetch(y + offset, AHEAD * b.y.time + p * VECTOR_BYTES);
+                    prefetch(e + offset, AHEAD * b.e.time + p * VECTOR_BYTES);
+                }
             }
             if (guarded) { /* these sums keep any NaN too */
                 g->dd += cv_abs2(target), g->yy += cv_abs2(output);
@@ -330,6 +336,8 @@ INLINE ptrdiff_t run_team(const team *shared, const ptrdiff_t inputs) {
         }
         m.rule->resolve_bank(m.rules, m.count);
     }
+    if (streaming)
+        finish_streaming();
     return start;
 }
 
