@@ -34,6 +34,7 @@ A ratio is the baseline's time over ours, at default settings and on one thread 
 otherwise. Both take turns in one run, and the best time of each counts. **Bold** is short of its
 target. "The plain loop" is the textbook algorithm as a capable user would compile it: the fastest,
 at each size, of gcc and clang with `-O3 -march=native -ffast-math` and numba with `fastmath`.
+Ratios move by about a tenth between runs, and those of two threads by more.
 
 ![Speed over the plain loop, by size](img/performance.png)
 
